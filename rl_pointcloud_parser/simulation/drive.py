@@ -105,10 +105,23 @@ def survey(world: World, points: int = 120_000) -> Frame:
     """
     if not 0 < points <= MAX_SURVEY:
         raise InputError(f"a survey has from 1 to {MAX_SURVEY:,} points, not {points}")
-    indoors, lane = world.extent is not None, world.route(0)[1]
-    if not indoors:  # time stands still, so the van would pass through what is in its lane
+    snapshot = survey_snapshot(world)
+    cloud = survey_cloud(snapshot, points)
+    return Frame(cloud, _truth(snapshot, cloud, cloud.xyz))
+
+
+def survey_snapshot(world: World) -> Snapshot:
+    """The world as a survey finds it."""
+    if world.extent is None:  # time stands still, so the van would pass through what is in its lane
+        lane = world.route(0)[1]
         world = replace(world, movers=[m for m in world.movers if abs(m(0).y - lane) > 1])
-    snapshot, rng = Snapshot(world), np.random.default_rng(world.seed)
+    return Snapshot(world)
+
+
+def survey_cloud(snapshot: Snapshot, points: int) -> Cloud:
+    """The cloud of `survey`, from its snapshot."""
+    world = snapshot.world
+    indoors, rng = world.extent is not None, np.random.default_rng(world.seed)
     origins, directions = (
         _tripod_rays(world, 3 * points, rng) if indoors else _profiles(world, points, rng)
     )
@@ -118,8 +131,7 @@ def survey(world: World, points: int = 120_000) -> Frame:
     if world.extent is not None:
         rows = _evenly(xyz, world.extent, points, rng)
         hits, xyz = Hits(*(column.take(rows, 0) for column in hits)), xyz.take(rows, 0)
-    cloud = observed(snapshot, hits, xyz, xyz, indoors, rng)
-    return Frame(cloud, _truth(snapshot, cloud, xyz))
+    return observed(snapshot, hits, xyz, xyz, indoors, rng)
 
 
 def sensor_pose(

@@ -1,13 +1,15 @@
 """Training samples: a random world, seen by a random sensor that suits it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from ..cloud import Cloud
 from ..geometry.transforms import moved
-from .drive import build_world, model_of, sensor_pose, survey
+from .drive import build_world, model_of, sensor_pose, survey_cloud, survey_snapshot
 from .sensors import DepthCamera, Lidar, Livox, Sensor
 from .shapes import Dice, rotation
 from .world import BACKGROUND, OBJECTS, Snapshot
@@ -29,23 +31,43 @@ def classes_of(place: str) -> tuple[str, ...]:
 
 
 def training_cloud(place: str, seed: int) -> Cloud:
-    """A level cloud of at most 120,000 valid points, with fields `label` and `instance`.
+    """The cloud of `training_sample`, without its boxes."""
+    return training_sample(place, seed)[0]
 
-    A scan has its sensor at the origin, and a map its first pose. A survey is in the world's frame.
+
+def training_sample(
+    place: str, seed: int, meshes: Sequence[Path] = ()
+) -> tuple[Cloud, dict[int, np.ndarray]]:
+    """A level cloud of at most 120,000 valid points, and the whole box of each instance in it.
+
+    The cloud has fields `label` and `instance`. A scan has its sensor at the origin, and a map its
+    first pose. A survey is in the world's frame. A box is (7,) x, y, z of its centre, length,
+    width, height and yaw, in the cloud's frame, and includes the sides that were not seen.
     """
     world, dice = build_world(place, seed, duration=0), Dice(f"sensor {place} {seed}")
     view = dice.choices(_VIEWS, _ODDS[place])[0]
+    snapshot = survey_snapshot(world) if view == "survey" else Snapshot(world)
     if view == "survey":
-        return _rippled(dice, survey(world, MAX_POINTS).cloud)
-    snapshot = Snapshot(world)
+        cloud = _rippled(dice, survey_cloud(snapshot, MAX_POINTS))
+        return cloud, _boxes(snapshot, cloud, np.eye(4)[:3])
     poses = dice.randint(3, 6) if view.endswith("map") else 1
     sensor = _sensor(dice, view.split()[0], place == "street", MAX_POINTS // poses)
     # A robot may face a wall from too close to see it; then it looks elsewhere.
     for _ in range(10):
-        cloud = _levelled(dice, _scans(dice, snapshot, sensor, poses))
+        cloud, from_world = _levelled(dice, _scans(dice, snapshot, sensor, poses))
         if len(cloud) >= 2000:
             break
-    return cloud
+    return cloud, _boxes(snapshot, cloud, from_world)
+
+
+def _boxes(snapshot: Snapshot, cloud: Cloud, from_world: np.ndarray) -> dict[int, np.ndarray]:
+    """The boxes of the cloud's instances, moved by a (3, 4) pose that tilts but hardly turns."""
+    boxes = {}
+    for instance in np.flatnonzero(np.bincount(cloud.fields["instance"])[1:]) + 1:
+        box = snapshot.standing_box(int(instance))
+        box[:3] = from_world[:, :3] @ box[:3] + from_world[:, 3]
+        boxes[int(instance)] = box
+    return boxes
 
 
 def _rippled(dice: Dice, cloud: Cloud) -> Cloud:
@@ -105,15 +127,16 @@ def _scans(dice: Dice, snapshot: Snapshot, sensor: Sensor, count: int) -> list[C
     return scans
 
 
-def _levelled(dice: Dice, scans: list[Cloud]) -> Cloud:
-    """The scans as one cloud, nearly level, as a real one would be."""
+def _levelled(dice: Dice, scans: list[Cloud]) -> tuple[Cloud, np.ndarray]:
+    """The scans as one nearly level cloud, as a real one would be, and the (3, 4) way into it."""
     tilt = rotation(0, dice.gauss(0, 0.006), dice.gauss(0, 0.006))
     poses = (tilt @ np.array([scan.pose for scan in scans])[:, :3]).astype(np.float32)
+    from_world = np.c_[tilt, -poses[0, :3, 3]]
     poses[:, :3, 3] -= poses[0, :3, 3].copy()
     xyz = [moved(scan.xyz, pose) for scan, pose in zip(scans, poses, strict=True)]
     colours = [scan.rgb for scan in scans if scan.rgb is not None]
     intensities = [scan.intensity for scan in scans if scan.intensity is not None]
-    return Cloud(
+    cloud = Cloud(
         np.concatenate(xyz),
         rgb=np.concatenate(colours) if colours else None,
         intensity=np.concatenate(intensities) if intensities else None,
@@ -121,3 +144,4 @@ def _levelled(dice: Dice, scans: list[Cloud]) -> Cloud:
             name: np.concatenate([scan.fields[name] for scan in scans]) for name in scans[0].fields
         },
     )
+    return cloud, from_world

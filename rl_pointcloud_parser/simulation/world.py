@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..scene import SceneObject
-from .shapes import Material, Shape, rotation
+from .shapes import Material, Shape, bounds, rotation
 
 BACKGROUND = {
     "indoor": ("ceiling", "floor", "wall"),
@@ -184,6 +184,22 @@ class Snapshot:
         return SceneObject(
             instance, body.label, 1.0, (low + high) / 2 @ axes, high - low, yaw, True
         )
+
+    def standing_box(self, instance: int) -> np.ndarray:
+        """(7,) centre, size and yaw in the world's frame, as a labeller would draw the box.
+
+        Unlike `box`, a slope does not swell it, and it ends at the ground if the thing nearly does.
+        """
+        body, relief = self._bodies[instance - 1], self.world.relief
+        low, high = bounds(body.shape)
+        if -0.35 < low[2] < min(0.2, 0.25 * high[2]):
+            low[2] = 0
+        centre = rotation(body.yaw) @ ((low + high) / 2) + (body.x, body.y, body.z)
+        yaw = math.remainder(body.yaw + centre[0] / relief.radius, math.tau)
+        stretch = 1 - centre[1] / relief.radius  # a bend squeezes what is on its inside
+        along = math.cos(body.yaw) ** 2
+        size = (high - low) * (stretch**along, stretch ** (1 - along), 1)
+        return np.r_[relief.bend(*centre), size, yaw]
 
     @cached_property
     def _starts(self) -> np.ndarray:

@@ -4,14 +4,39 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
-from rl_pointcloud_parser.simulation.samples import classes_of, training_cloud
+from rl_pointcloud_parser.simulation.samples import classes_of, training_cloud, training_sample
+from rl_pointcloud_parser.simulation.shapes import rotation
 
 PLACES = ("street", "room", "warehouse")
 
 
 @cache
+def samples(place):
+    return [training_sample(place, seed) for seed in range(12)]
+
+
 def clouds(place):
-    return [training_cloud(place, seed) for seed in range(12)]
+    return [cloud for cloud, _ in samples(place)]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_every_instance_has_a_box_that_holds_its_points(place):
+    inside = []
+    for cloud, boxes in samples(place):
+        instances = cloud.fields["instance"]
+        assert set(boxes) == set(np.unique(instances)) - {0}
+        for instance, box in boxes.items():
+            local = (cloud.xyz[instances == instance] - box[:3]) @ rotation(box[6])
+            inside.append((np.abs(local) < box[3:6] / 2 + 0.15).all(1).mean())
+    assert np.mean(inside) > 0.97
+
+
+def test_a_car_seen_from_one_side_has_its_whole_box():
+    car, sizes = classes_of("street").index("car"), []
+    for cloud, boxes in samples("street"):
+        cars = np.unique(cloud.fields["instance"][cloud.fields["label"] == car])
+        sizes += [boxes[instance][3:6] for instance in cars]
+    assert len(sizes) > 50 and (np.percentile(sizes, 2, axis=0) > (2.3, 1.3, 1.1)).all()
 
 
 @pytest.mark.parametrize("place", PLACES)
