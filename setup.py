@@ -56,7 +56,6 @@ setup(
         f"open3d>=0.18; {ELSEWHERE}",
         "pandas>=1.3",
         "pillow>=10.1",
-        "plyfile>=1.0",
         "pydantic>=2.5",
         "pypcd4>=1.5",
         "pyproj>=3.3",

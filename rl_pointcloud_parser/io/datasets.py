@@ -12,6 +12,7 @@ from ..cloud import Cloud
 from ..errors import InputError
 from .files import read_cloud
 from .formats.meshes import MODEL_SUFFIXES, sample_model, sample_ply
+from .formats.ply import Mesh
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +26,8 @@ def read_labelled(path: Path, spacing: float) -> Cloud:
     cloud = read_cloud(path)
     if path.suffix.lower() == ".bin":
         _add_kitti_labels(cloud, path.parent.parent / "labels" / f"{path.stem}.label")
-    elif path.suffix.lower() == ".ply" and cloud.source.header.counts.get("face"):
-        return sample_ply(path, cloud, spacing)
+    elif cloud.source and isinstance(mesh := cloud.source.header, Mesh) and mesh.rows("face"):
+        return sample_ply(path, cloud, mesh, spacing)
     return cloud
 
 

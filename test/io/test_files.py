@@ -8,12 +8,13 @@ import lzf
 import numpy as np
 import pyproj
 import pytest
+import trimesh
 from laspy.vlrs.known import GeoKeyDirectoryVlr, GeoKeyEntryStruct
-from plyfile import PlyData, PlyElement
 from pypcd4 import Encoding, PointCloud
 
 from rl_pointcloud_parser import Cloud, InputError, read_cloud, write_cloud
 from rl_pointcloud_parser.io.files import cloud_files
+from rl_pointcloud_parser.io.formats.ply import read_faces
 
 SUFFIXES = [".las", ".laz", ".pcd", ".ply", ".npy", ".csv", ".xyz", ".LAZ"]
 UTM = np.array([388096.0, 3948996.0, 400.0])
@@ -207,26 +208,58 @@ def test_a_compressed_pcd_field_of_several_values(tmp_path):
     assert np.array_equal(read_cloud(tmp_path / "out.pcd").fields["h"], histogram)
 
 
-@pytest.mark.parametrize(("text", "order"), [(True, "="), (False, "<"), (False, ">")])
-def test_a_mesh_keeps_its_faces(tmp_path, text, order):
-    names = "x,y,z,red,green,blue,scalar_Intensity"
-    vertices = np.rec.fromarrays([*XYZ.T, *(RGB.T / 255), np.arange(60, dtype="f4")], names=names)
-    faces = np.array([([0, 1, 2],), ([3, 4, 5, 6],)], [("vertex_indices", object)])
-    elements = [PlyElement.describe(vertices, "vertex"), PlyElement.describe(faces, "face")]
-    PlyData(elements, text, order, comments=["TextureFile a.jpg"]).write(tmp_path / "in.ply")
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
+def test_a_mesh_keeps_its_faces(tmp_path, encoding):
+    names, faces = ("x", "y", "z", "red", "green", "blue", "scalar_I"), [(0, 1, 2), (3, 4, 5, 6)]
+    vertices, order = np.c_[XYZ, RGB / 255, np.arange(60)], ">" if "big" in encoding else "<"
+    header = (
+        f"ply\nformat {encoding} 1.0\ncomment TextureFile a.jpg\nelement vertex 60\n"
+        + "".join(f"property double {name}\n" for name in names)
+        + "element face 2\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    if encoding == "ascii":
+        rows = [*vertices.tolist(), *((len(face), *face) for face in faces)]
+        body = "".join(f"{' '.join(map(str, row))}\n" for row in rows).encode()
+    else:
+        body = vertices.astype(f"{order}f8").tobytes()
+        body += b"".join(struct.pack(f"{order}B{len(face)}i", len(face), *face) for face in faces)
+    (tmp_path / "in.ply").write_bytes(header.encode() + body)
     cloud = read_cloud(tmp_path / "in.ply")
     assert np.array_equal(cloud.rgb, RGB)
     assert np.array_equal(cloud.intensity, np.arange(60))
     write_cloud(tmp_path / "out.ply", cloud, LABELS)
-    out = PlyData.read(tmp_path / "out.ply")
-    assert [face.tolist() for face in out["face"]["vertex_indices"]] == [[0, 1, 2], [3, 4, 5, 6]]
-    assert all(np.array_equal(out["vertex"][name], vertices[name]) for name in names.split(","))
-    assert np.array_equal(out["vertex"]["confidence"], LABELS["confidence"])
-    assert out.comments == ["TextureFile a.jpg"]
+    out = read_cloud(tmp_path / "out.ply").source
+    assert read_faces(out.header)["vertex_indices"].tolist() == faces
+    assert np.array_equal(np.transpose([out.columns[name] for name in names]), vertices)
+    assert np.array_equal(out.columns["confidence"], LABELS["confidence"])
+    assert b"\ncomment TextureFile a.jpg\n" in (tmp_path / "out.ply").read_bytes()
+    out.header.after = out.header.after[:-3]
+    with pytest.raises(InputError, match="faces are cut off"):
+        read_faces(out.header)
     data = (tmp_path / "in.ply").read_bytes()
     (tmp_path / "in.ply").write_bytes(data.replace(b"vertex 60", b"vertex 61"))
     with pytest.raises(InputError, match="header claims 61 points"):
         read_cloud(tmp_path / "in.ply")
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary"])
+def test_trimesh_reads_back_the_mesh_that_it_wrote(tmp_path, encoding):
+    ball = trimesh.creation.icosphere(1)
+    ball.export(tmp_path / "in.ply", encoding=encoding)
+    cloud = read_cloud(tmp_path / "in.ply")
+    write_cloud(tmp_path / "out.ply", cloud, {"label": np.zeros(len(cloud), "u1")})
+    out = trimesh.load(tmp_path / "out.ply", process=False)
+    assert out.vertices == pytest.approx(ball.vertices, abs=1e-6)
+    assert np.array_equal(out.faces, ball.faces)
+
+
+@pytest.mark.parametrize(
+    "line", ["property float x", "element vertex -1", "element vertex 0\nproperty half x"]
+)
+def test_a_bad_line_in_a_ply_header_is_named(tmp_path, line):
+    (tmp_path / "a.ply").write_text(f"ply\nformat ascii 1.0\n{line}\nend_header\n")
+    with pytest.raises(InputError, match=line.splitlines()[-1]):
+        read_cloud(tmp_path / "a.ply")
 
 
 @pytest.mark.parametrize("width", [4, 5])

@@ -6,20 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from plyfile import PlyData
 
 from ...cloud import Cloud
 from ...errors import InputError
 from ...geometry.transforms import moved
-from ..columns import from_records, take_colour
+from ..columns import take_colour
+from .ply import Mesh, read_faces
 
 MODEL_SUFFIXES = (".obj", ".glb", ".gltf")
 _MOST_POINTS = 20_000_000
 
 
-def sample_ply(path: Path, vertices: Cloud, spacing: float) -> Cloud:
+def sample_ply(path: Path, vertices: Cloud, mesh: Mesh, spacing: float) -> Cloud:
     """Points with the fields of their face and of its nearest corner, in blended colours."""
-    faces = from_records(PlyData.read(path)["face"].data)
+    try:
+        faces = read_faces(mesh)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
     if not (name := next((name for name in faces if name.startswith("vertex_ind")), None)):
         raise InputError(f"{path}: its faces have no vertex_indices")
     fans = [
