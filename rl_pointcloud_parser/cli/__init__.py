@@ -3,6 +3,7 @@
 Subcommands import their work inside the function, so that `--help` answers at once.
 """
 
+import logging
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -10,6 +11,7 @@ from pkgutil import iter_modules
 import typer
 
 from ..errors import InputError
+from ._flags import FlagFormatter, with_flags
 
 app = typer.Typer(
     help="Label, map and match point clouds.",
@@ -24,7 +26,15 @@ for _module in iter_modules(__path__):
 
 def main() -> None:
     """Run `rlpp`; bad input ends it with one line and status 1."""
+    flags, handler = _flags_of(sys.argv[1] if sys.argv[1:] else ""), logging.StreamHandler()
+    handler.setFormatter(FlagFormatter(flags))
+    logging.basicConfig(handlers=[handler])
     try:
         app()
     except (InputError, OSError) as error:
-        sys.exit(f"rlpp: {' '.join(str(error).split())}")
+        sys.exit(f"rlpp: {with_flags(' '.join(str(error).split()), flags)}")
+
+
+def _flags_of(subcommand: str) -> set[str]:
+    command = typer.main.get_group(app).commands.get(subcommand)
+    return {flag for option in command.params for flag in option.opts} if command else set()

@@ -1,6 +1,5 @@
 """The options, progress bar and settings that `parse`, `map` and `play` have in common."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -56,11 +55,6 @@ Settings = Annotated[
     list[str] | None,
     _recording("Any of the nodes' parameters.", "--set", metavar="NAME=VALUE"),
 ]
-
-
-def show_warnings() -> None:
-    """Print the package's warnings as the command's own."""
-    logging.basicConfig(format="rlpp: %(message)s")
 
 
 def configs(kinds: list[Any], settings: list[str] | None, **options: Any) -> list[Any]:

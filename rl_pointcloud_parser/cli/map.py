@@ -59,7 +59,6 @@ def map(
     from ..viewing.picture import check_picture_name, save_picture
     from ..viewing.saved import map_scene
 
-    shared.show_warnings()
     if (
         output is not None
         and export is None

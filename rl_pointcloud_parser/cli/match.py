@@ -76,7 +76,6 @@ def match(
     from ..offline.match import Matcher
     from ..preprocessing.axes import Axes
 
-    shared.show_warnings()
     matcher = Matcher(model, descriptor, device, Axes(up, scale), gallery)
     if gallery and (first is None or add is not None):
         if first and add is not None:

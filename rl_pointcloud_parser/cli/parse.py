@@ -61,7 +61,6 @@ def parse(
     from ..preprocessing.axes import Axes
     from ..viewing.picture import check_picture_name
 
-    shared.show_warnings()
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     if output is None and picture is None:

@@ -35,7 +35,6 @@ def play(
     from ..offline.recording import Selection
     from ..preprocessing.axes import Axes
 
-    shared.show_warnings()
     if ros_arguments and ros_arguments[0] != "--ros-args":  # rclpy reads them from sys.argv
         raise InputError(f"play takes one recording, so not also {ros_arguments[0]}")
     if not 0 < rate < math.inf:

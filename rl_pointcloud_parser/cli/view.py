@@ -54,7 +54,6 @@ def view(
     from ..viewing.saved import read_saved
     from ..viewing.viewer import has_screen, open_window
 
-    shared.show_warnings()
     chosen = shared.method(method, steps)
     animated = output is not None and output.suffix.lower() == ".gif"
     if output is not None and not animated:

@@ -20,7 +20,7 @@ class Span:
 
     def __post_init__(self) -> None:
         if not (0 <= self.start < math.inf and self.duration > 0):
-            raise InputError("--start cannot be negative, and --duration must be more than 0")
+            raise InputError("`start` cannot be negative, and `duration` must be more than 0")
 
     def select(
         self, items: Iterable[_Item], time_of: Callable[[_Item], int]
@@ -35,7 +35,7 @@ class Span:
             if begun := begun or elapsed >= 0:
                 yield number, item
         if first is not None and not begun:
-            raise InputError(f"the recording has no cloud from --start {self.start:g} on")
+            raise InputError(f"the recording has no cloud from `start` {self.start:g} on")
 
 
 WHOLE = Span()

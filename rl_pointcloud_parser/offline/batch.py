@@ -47,7 +47,7 @@ class Batch:
         self._files = cloud_files(source, text=False) if self._bags else scan_files(source)
         check_outputs([output], {file.parent for file in self._files})
         if self._bags and suffix:
-            raise InputError("each bag of a folder becomes an .mcap: leave out --format")
+            raise InputError("each bag of a folder becomes an .mcap: leave out `format`")
         stems = {file: file.stem for file in self._files} | {b: bag_name(b) for b in self._bags}
         repeats, self._outputs = Counter(stems.values()), {}
         for path, stem in stems.items():

@@ -30,7 +30,7 @@ def runner(scheduler: str | None) -> Iterator[Runner]:
     try:
         from distributed import Client
     except ModuleNotFoundError as error:
-        raise InputError('--scheduler needs Dask: pip install ".[cluster]"') from error
+        raise InputError('`scheduler` needs Dask: pip install ".[cluster]"') from error
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

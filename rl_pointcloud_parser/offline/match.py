@@ -121,7 +121,7 @@ class Matcher:
         example, file = self._example(path, id_), folder / EXAMPLES_FILE
         if self._model is None and self._descriptor is None:
             raise InputError(
-                "one object does not show where it will be met: give --model street or indoor"
+                "one object does not show where it will be met: give `model` street or indoor"
             )
         descriptor = self.descriptor
         examples = Gallery.load(file, descriptor) if file.exists() else Gallery(descriptor)
@@ -188,7 +188,7 @@ class Matcher:
         if (width := np.ptp(xyz, axis=0).max()) > _WIDEST_EXAMPLE:
             raise InputError(
                 f"{path} is {width:.0f} m across, too much for one object: pick one of its "
-                "objects with --id, or give --scale if it is not in metres"
+                "objects with `id`, or give `scale` if it is not in metres"
             )
         return Cloud(xyz, cloud.rgb)
 
@@ -203,5 +203,5 @@ def _object(opened: _Opened, path: Path, id_: int | None) -> Cloud:
 def _gallery_files(folder: Path) -> list[Path]:
     files = [folder / name for name in (EXAMPLES_FILE, GALLERY_FILE) if (folder / name).exists()]
     if not files:
-        raise InputError(f"there is no gallery in {folder}: start one with --add")
+        raise InputError(f"there is no gallery in {folder}: start one with `add`")
     return files

@@ -24,7 +24,7 @@ class Method:
 
     def __post_init__(self) -> None:
         if self.name not in ("fast", "paper"):
-            raise InputError(f"--method must be fast or paper, not {self.name!r}")
+            raise InputError(f"`method` must be fast or paper, not {self.name!r}")
 
     @property
     def tiles(self) -> bool:

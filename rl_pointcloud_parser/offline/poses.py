@@ -81,7 +81,7 @@ class PoseChooser:
             choices = ", ".join([*self.source.topics(ODOMETRY), *KEYWORDS])
             why = f"it is not a file, nor one of {choices}"
         if found is None:
-            raise InputError(f"--poses {wish}: {why}")
+            raise InputError(f"`poses` {wish}: {why}")
         return found
 
     def _best(self) -> PoseSource:
@@ -89,7 +89,7 @@ class PoseChooser:
         found = self._tf(trust_static=self._frame_is_named())
         if isinstance(self.source, Bag):
             if found is None and self._frame_is_named() and self.tree.frames():
-                raise InputError(f"{self._no_tf()}: name another fixed frame, or give --poses")
+                raise InputError(f"{self._no_tf()}: name another fixed frame, or give `poses`")
             for topic in self.source.topics(ODOMETRY):
                 found = found or self._odometry(self.source, topic, insist=False)
         elif self.source.pose_file:
@@ -107,7 +107,7 @@ class PoseChooser:
             joined = self.tree.root(frame) == self.tree.root(own)
             if joined and (trust_static or frame == own or not self.tree.is_static(frame, own)):
                 if self.axes.names_up:
-                    raise InputError(f"TF levels the clouds, in {frame!r}: leave out --up")
+                    raise InputError(f"TF levels the clouds, in {frame!r}: leave out `up`")
                 return PoseSource(f"TF, in {frame}", frame)
         return None
 
@@ -161,7 +161,7 @@ class PoseChooser:
             raise InputError(
                 f"these poses take the sensor {climb:.0f} m straight up, as a camera's do when "
                 "they are given for a LiDAR: put KITTI's calib.txt beside the scans or the poses, "
-                "or give --up z if it really climbs"
+                "or give `up` z if it really climbs"
             )
 
     def _turned(self, name: str, frame: str, pose_of: PoseOf) -> PoseSource:
@@ -192,7 +192,7 @@ class PoseChooser:
 
     def _none(self) -> PoseSource:
         missing = (
-            f"{self._no_tf()}; give --poses (a file, an odometry topic or still), or "
+            f"{self._no_tf()}; give `poses` (a file, an odometry topic or still), or "
             f"{odometry.INSTALL_HINT} to find them from the scans"
         )
         pose_of = self._still().pose_of if self.axes.names_up else None

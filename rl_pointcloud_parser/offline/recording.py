@@ -68,7 +68,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         if not 0 < self.scan_rate < np.inf:
-            raise InputError(f"--scan-rate must be a positive number, not {self.scan_rate:g}")
+            raise InputError(f"`scan_rate` must be a positive number, not {self.scan_rate:g}")
 
 
 def open_source(path: Path, selection: Selection) -> Bag | ScanFolder:
@@ -76,7 +76,7 @@ def open_source(path: Path, selection: Selection) -> Bag | ScanFolder:
     if is_bag(path) or not path.is_dir():
         return Bag(path)
     if selection.topic:
-        raise InputError(f"{path} is a folder of scans, which has no topics: leave out --topic")
+        raise InputError(f"{path} is a folder of scans, which has no topics: leave out `topic`")
     poses = selection.poses
     pose_file = None if poses is None or poses in KEYWORDS else Path(poses).expanduser()
     return ScanFolder(path, pose_file, selection.scan_rate)

@@ -43,8 +43,8 @@ class RecordingParser:
             if (kind := output.suffix.lower()) in (*CLOUD_SUFFIXES, ".bag", ".db3"):
                 each = kind[1:] if kind in WRITTEN_SUFFIXES else "laz"
                 raise InputError(
-                    f"-o {output}: give a folder or an .mcap for a bag, a folder and --format "
-                    f"{each} for a file of each scan, or use rlpp map for one cloud"
+                    f"`output` {output}: give a folder or an .mcap for a bag, a folder and "
+                    f"`format` {each} for a file of each scan, or use rlpp map for one cloud"
                 )
             check_bag_path(output, source)
         recording = Recording(source, self.selection, self.files.config)

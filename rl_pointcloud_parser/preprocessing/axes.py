@@ -28,9 +28,9 @@ class Axes:
 
     def __post_init__(self) -> None:
         if self.up is not None and self.up not in (*AXES, "auto"):
-            raise InputError(f"--up must be one of {', '.join(AXES)} or auto, not {self.up!r}")
+            raise InputError(f"`up` must be one of {', '.join(AXES)} or auto, not {self.up!r}")
         if not 0 < self.scale < np.inf:
-            raise InputError(f"--scale must be a positive number, not {self.scale:g}")
+            raise InputError(f"`scale` must be a positive number, not {self.scale:g}")
 
     @property
     def names_up(self) -> bool:
@@ -42,7 +42,7 @@ class Axes:
         if self.scale == 1:
             return cloud
         if getattr(cloud.source, "metres", (1, 1, 1)) != (1, 1, 1):
-            raise InputError("the file states its unit, and is converted: leave out --scale")
+            raise InputError("the file states its unit, and is converted: leave out `scale`")
         return replace(cloud, xyz=cloud.xyz * np.float64(self.scale))
 
     def levelling(self, cloud: Cloud) -> np.ndarray | None:
@@ -61,11 +61,11 @@ class Axes:
         # LAS has z up by its standard, which settles a close call.
         if up.rival and getattr(cloud.source, "format", "") != "las":
             raise InputError(
-                f"the points do not show whether z or {up.rival} is up: give --up z or "
-                f"--up {up.rival}"
+                f"the points do not show whether z or {up.rival} is up: give `up` z or "
+                f"`up` {up.rival}"
             )
         if up.pose is not None:
-            logger.warning("%s; --up names another axis", up)
+            logger.warning("%s; `up` names another axis", up)
         return up.pose
 
     def levelled(self, cloud: Cloud) -> Cloud:

@@ -57,7 +57,7 @@ class Playlist:
             self.count = len(source.files)
             return
         if selection.poses:
-            raise InputError("a bag is played with its own TF: --poses is for a folder of scans")
+            raise InputError("a bag is played with its own TF: `poses` is for a folder of scans")
         clouds = source.topics(messages.POINT_CLOUD)
         if selection.topic or name or not clouds:
             clouds = [source.cloud_topic(selection.topic)]

@@ -67,7 +67,7 @@ def test_a_tilted_lidar_is_levelled_from_the_ground_live_and_as_a_file(street, t
     rotation = turn("xy", *tilt)[:3, :3]
     for up in (Leveller().level(street @ rotation.T).direction, found_up(street @ rotation.T)):
         assert degrees_between(up, rotation[:, 2]) < 3
-    assert "--up" in caplog.text
+    assert "`up`" in caplog.text
 
 
 @pytest.mark.parametrize("axes", FROM_OPTICAL)
@@ -105,7 +105,7 @@ def test_where_the_points_cannot_tell_the_option_is_named_and_settles_it():
     rng = np.random.default_rng(0)
     front = rng.uniform([0, 4, 0], [60, 4, 12], (6000, 3))
     cloud = Cloud(np.r_[front, rng.uniform([0, 0, 0], [60, 4, 0], (2000, 3))] + 99)
-    with pytest.raises(InputError, match="--up z or --up -y"):
+    with pytest.raises(InputError, match="`up` z or `up` -y"):
         Axes().levelling(cloud)
     assert Axes("z").levelling(cloud) is None
 

@@ -109,7 +109,7 @@ def _makers(entry: ScannedSource, data: Path) -> list[tuple[Maker, tuple[str, ..
     files: dict[Path, tuple[str, ...]] = {}
     for pattern, meaning in entry.meshes.items():
         if Path(pattern).is_absolute() or not (paths := sorted(data.glob(pattern))):
-            raise InputError(f"no file matches {pattern} under {data}: is --data right?")
+            raise InputError(f"no file matches {pattern} under {data}: is `data` right?")
         files = {path: as_classes(meaning) or (path.stem,) for path in paths} | files
     makers += [(partial(_painted, _triangles(path)), files[path]) for path in sorted(files)]
     if not makers:
