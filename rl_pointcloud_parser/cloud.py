@@ -82,8 +82,12 @@ class Cloud:
 
     def valid(self) -> np.ndarray:
         """(N,) bool: finite and not exactly (0, 0, 0), which drivers send for a missed return."""
-        x, y, z = self.xyz.T
-        return np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
+        return is_valid(*self.xyz.T)
+
+
+def is_valid(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The rule of `Cloud.valid`, for arrays or one point. `geometry.validity` compiles it."""
+    return np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
 
 
 def spread_rows(total: int, count: int) -> np.ndarray:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..cloud import Cloud
+from ..geometry.icp import register_shift
 from ..geometry.transforms import moved
-from ..jit import fast_kernel
 from .descriptor import Descriptor
 from .objects import Objects
 
@@ -113,47 +113,11 @@ def _registered(kept: list[_Sighting], xyz: np.ndarray, fixed: bool) -> list[_Si
     diagonal = float(np.linalg.norm(np.ptp(probes, axis=0)))
     tolerance = min(_TOLERANCE * diagonal + 1e-3, _MOST_TOLERANCE)
     shift = centre - kept[-1].xyz.mean(0)
-    residual = _follow(old, probes, shift, tolerance, _ITERATIONS)
+    residual = register_shift(old, probes, shift, tolerance, _ITERATIONS)
     # A still object is left where it is: registration would slide a new side onto an old one.
-    if fixed and _MOVED * (still := _follow(old, probes, np.zeros(3), tolerance, 0)) <= residual:
+    if (
+        fixed
+        and _MOVED * (still := register_shift(old, probes, np.zeros(3), tolerance, 0)) <= residual
+    ):
         return kept if still < _LOST else []
     return [replace(each, xyz=each.xyz + shift) for each in kept] if residual < _LOST else []
-
-
-@fast_kernel
-def _follow(
-    old: np.ndarray, probes: np.ndarray, shift: np.ndarray, tolerance: float, iterations: int
-) -> float:
-    """Refine, in place, the (3,) shift that lays (3, K) old points on (P, 3) new ones.
-
-    Gives the residual. There is no rotation, which a few rings on one side would not settle.
-    """
-    gaps, residual = np.empty(old.shape[1], np.float32), 1.0
-    for iteration in range(iterations + 1):
-        pull, weights, residual = np.zeros(3), 0.0, 0.0
-        for probe in probes:
-            x, y = np.float32(probe[0] - shift[0]), np.float32(probe[1] - shift[1])
-            z = np.float32(probe[2] - shift[2])
-            for k in range(len(gaps)):
-                dx, dy, dz = x - old[0, k], y - old[1, k], z - old[2, k]
-                gaps[k] = dx * dx + dy * dy + dz * dz
-            nearest = _least(gaps)
-            gap = np.sqrt(gaps[nearest]) / tolerance
-            weight = 1 / (1 + gap * gap)  # Cauchy's, so that a newly seen part pulls little
-            pull[0] += weight * (x - old[0, nearest])
-            pull[1] += weight * (y - old[1, nearest])
-            pull[2] += weight * (z - old[2, nearest])
-            weights += weight
-            residual += min(gap, 1.0) / len(probes)
-        if iteration < iterations:
-            shift += pull / weights
-    return residual
-
-
-@fast_kernel
-def _least(gaps: np.ndarray) -> int:
-    """A vectorised argmin. Positive floats sort as their bits do; the lowest 12 take the row."""
-    bits, best = gaps.view(np.int32), np.int32(0x7FFFFFFF)
-    for k in range(len(bits)):
-        best = min(best, np.int32(bits[k] & ~0xFFF | k))
-    return int(best & 0xFFF)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cloud import Cloud, spread_rows
+from ..cloud import Cloud, is_valid, spread_rows
 from .columns import find
 
 _NAMES = ("t", "time", "timestamp", "offsettime", "timeoffset", "times", "timestamps", "stamps")
@@ -30,7 +30,7 @@ def point_times(cloud: Cloud, period: float | None = None) -> np.ndarray | None:
         return None
     rows = spread_rows(len(cloud), _SAMPLE)
     # Slots with no return may hold any time.
-    few = np.sort(values[rows][Cloud(cloud.xyz[rows]).valid()].astype(np.float64))
+    few = np.sort(values[rows][is_valid(*cloud.xyz[rows].T)].astype(np.float64))
     if not len(few := few[np.isfinite(few)]):
         return None
     tail = len(few) // 10

@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.voxels import unpack
 from ..jit import fast_inline, fast_kernel
 from .fusion import HIT
 from .range_image import FAR, ROWS, RangeImage, polar
-from .store import PAGE, Store, tiles_within, unpack
+from .store import PAGE, Store, tiles_within
 
 RANGE = 500.0  # the farthest that anything is cleared
 _BEYOND = 1.0  # how far past the voxel the surface must be

@@ -7,22 +7,19 @@ import numpy as np
 
 from ..cloud import INVALID, Cloud
 from ..errors import InputError
+from ..geometry.validity import is_valid
+from ..geometry.voxels import key_at, key_step
 from ..jit import helper, kernel
-from .store import PAGE, RIVALS, TILE, Store, key_at, pack, probe
+from .store import PAGE, RIVALS, TILE, Store, probe
 
 HIT = 16  # evidence that a scan gives to each voxel it hits
 _MAX_EVIDENCE = 3 * HIT
 _MEAN_OVER = 64  # points; older ones fade, so that a repainted wall changes colour
 _SHARES = 1 / np.arange(_MEAN_OVER + 1, dtype=np.float32).clip(1)
 _VOTE_DECAY = np.float32(0.95)  # at each new vote, so that a label can change
+_FILLER = 1e12  # metres; a point further out is left out, and not refused as too far
 _NEIGHBOUR_VOTE = 0.3  # beside a voxel's own
-_STEPS = np.array(
-    [
-        pack.py_func(*step) - pack.py_func(0, 0, 0)
-        for step in product((-1, 0, 1), repeat=3)
-        if any(step)
-    ]
-)
+_STEPS = np.array([key_step(*step) for step in product((-1, 0, 1), repeat=3) if any(step)])
 
 
 class Readings(NamedTuple):
@@ -66,7 +63,7 @@ def place(xyz: np.ndarray, transform: np.ndarray) -> np.ndarray:
     points = np.empty_like(xyz)
     for row in range(len(xyz)):
         x, y, z = xyz[row, 0], xyz[row, 1], xyz[row, 2]
-        x = x if 0 < abs(x) + abs(y) + abs(z) < 1e12 else np.nan
+        x = x if is_valid(x, y, z) & (abs(x) + abs(y) + abs(z) < _FILLER) else np.nan
         for k in range(3):
             along = transform[k, 0] * x + transform[k, 1] * y + transform[k, 2] * z
             points[row, k] = along + transform[k, 3]

@@ -9,11 +9,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from ..cloud import Cloud
+from ..geometry.clusters import components, voxel_clusters
 from ..parsing.boxes import fit_boxes
 from ..scene import SceneObject
 from . import fusion
@@ -77,7 +76,7 @@ def group_voxels(
     labels, old = labels[agreed], store.cells["instance"][slots]
     xyz = voxel_map.points(slots)
 
-    part_of, part_ids = _split(np.floor(xyz / (_CELL * size)), old, spare_id)
+    part_of, part_ids = _split(xyz / (_CELL * size), old, spare_id)
     hosts = _hosts(xyz, part_of, _commonest(part_of, labels), size)
     sizes = np.bincount(part_of)
     seniority = np.where(np.isin(part_ids, list(listed)), part_ids - 2.0**40, -sizes)
@@ -108,15 +107,9 @@ def group_voxels(
     return Grouping(slots, names[owner], objects)
 
 
-def _split(cells: np.ndarray, ids: np.ndarray, spare_id: int) -> tuple[np.ndarray, np.ndarray]:
+def _split(points: np.ndarray, ids: np.ndarray, spare_id: int) -> tuple[np.ndarray, np.ndarray]:
     """The (K,) part of each voxel, and each part's id. Only the largest part keeps an old one."""
-    # A key's bits wrap round, which does no harm within one id.
-    keys = np.unique(ids, return_inverse=True)[1] << 36
-    keys |= (cells.astype(np.int64) & 0xFFF) @ [1 << 24, 1 << 12, 1]
-    _, firsts, node_of = np.unique(keys, return_index=True, return_inverse=True)
-    nodes = np.c_[cells[firsts], 2.0 * ids[firsts]]
-    pairs = cKDTree(nodes).query_pairs(1, np.inf, output_type="ndarray")
-    part_of = _components(len(nodes), pairs)[node_of]
+    part_of = voxel_clusters(points, ids)
     part_ids = np.zeros(part_of.max() + 1, np.uint32)
     part_ids[part_of] = ids
     order = np.lexsort((-np.bincount(part_of), part_ids))
@@ -145,7 +138,7 @@ def _hosts(xyz: np.ndarray, part_of: np.ndarray, kinds: np.ndarray, size: float)
     order = np.lexsort((-shares, part))
     best = order[np.diff(part[order], prepend=-1) > 0]
     joins = best[shares[best] >= _INSIDE]
-    return _components(len(sizes), np.c_[part[joins], host[joins]])
+    return components(len(sizes), np.c_[part[joins], host[joins]])
 
 
 def _boxes(xyz: np.ndarray, owner: np.ndarray, size: float) -> np.ndarray:
@@ -161,8 +154,3 @@ def _commonest(owner: np.ndarray, labels: np.ndarray) -> np.ndarray:
     width = int(labels.max()) + 1
     counts = np.bincount(owner * width + labels, minlength=(owner.max() + 1) * width)
     return counts.reshape(-1, width).argmax(axis=1)
-
-
-def _components(count: int, pairs: np.ndarray) -> np.ndarray:
-    graph = coo_matrix((np.ones(len(pairs)), pairs.T), (count, count))
-    return connected_components(graph, directed=False)[1]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.voxels import voxel_keys
 from . import occupancy_rays as rays
 from .occupancy_rays import FREE, TILE
 
@@ -185,7 +186,8 @@ class Occupancy:
     def _indices(self, points: np.ndarray, claim: bool = True) -> np.ndarray:
         """(N,) index into a flattened layer for each point, given in cells; -1 if it has none."""
         x, y = np.floor(points[:, :2].T).astype(np.int64)
-        _, firsts, owner = np.unique((x // TILE << 32) + y // TILE, True, True)
+        keys = voxel_keys(points[:, :2] / TILE)
+        _, firsts, owner = np.unique(keys, return_index=True, return_inverse=True)
         tiles = np.c_[x[firsts], y[firsts]] // TILE
         rows = (self._claim if claim else self._find)(tiles)[owner]
         return np.where(rows < 0, -1, (rows * TILE + x % TILE) * TILE + y % TILE)

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cloud import INVALID
+from ..geometry.voxels import EXTENT, key_at, key_step, pack, unpack
 from ..jit import helper, kernel, uncounted_kernel
 
 PAGE = 32
 TILE = 32
-REACH = np.array([2**22, 2**22, 2**16])  # a key holds indices from -REACH up to REACH
 RIVALS = 3  # labels that a voxel keeps votes for
+_WITHIN_TILE = key_step(TILE - 1, TILE - 1, TILE - 1)  # the bits of a key that vary in a tile
 
 CELL = np.dtype(
     [
@@ -69,26 +70,8 @@ def new_store(capacity: int) -> Store:
 
 
 @helper
-def pack(x: int, y: int, z: int) -> int:
-    return (x + 2**22) << 40 | (y + 2**22) << 17 | (z + 2**16)
-
-
-@helper
-def key_at(x: float, y: float, z: float) -> int:
-    """The key of the voxel that holds a point, or -1 if the grid does not reach it."""
-    if abs(x) < REACH[0] and abs(y) < REACH[1] and abs(z) < REACH[2]:
-        return pack(int(np.floor(x)), int(np.floor(y)), int(np.floor(z)))
-    return -1
-
-
-@helper
-def unpack(key: int) -> tuple[int, int, int]:
-    return (key >> 40) - 2**22, (key >> 17 & 2**23 - 1) - 2**22, (key & 2**17 - 1) - 2**16
-
-
-@helper
 def tile_key(key: int) -> int:
-    return key & ~((TILE - 1) << 40 | (TILE - 1) << 17 | (TILE - 1))
+    return key & ~_WITHIN_TILE
 
 
 @helper
@@ -229,7 +212,7 @@ def all_tiles(store: Store) -> np.ndarray:
 
 def tiles_within(store: Store, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The tiles that touch a box, at a cost that does not grow with the map."""
-    first, last = (np.floor(np.clip(end, -REACH, REACH - 1) / TILE) for end in (low, high))
+    first, last = (np.floor(np.clip(end, -EXTENT, EXTENT - 1) / TILE) for end in (low, high))
     if np.prod(last - first + 1) < 100_000:
         return _look_up_tiles(store, first.astype(np.int64), last.astype(np.int64))
     tiles = all_tiles(store)

@@ -14,6 +14,7 @@ from scipy.spatial import cKDTree
 
 from ..cloud import Cloud, spread_rows
 from ..geometry.transforms import moved
+from ..geometry.voxels import voxel_keys
 from . import store as voxels
 from .range_image import rays_past
 from .voxel_map import VoxelMap
@@ -73,7 +74,7 @@ class Trails:
         rows = np.flatnonzero(voxel_map.mobile_labels().take(cloud.fields["label"]) & cloud.valid())
         points = voxel_map.in_grid(moved(cloud.xyz[rows], cloud.level_pose))
         tracks = tracks[rows].astype(np.int64)
-        squares = (np.floor(points[:, :2] / _LOOSE).astype(np.int64) & 0xFFFF) @ [1 << 16, 1]
+        squares = voxel_keys(points[:, :2] / _LOOSE)
         groups = np.where(tracks > 0, tracks, -1 - squares)
         order = np.argsort(groups, kind="stable")
         ids, starts = np.unique(groups[order], return_index=True)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cloud import INVALID, Cloud, spread_rows
+from ..cloud import INVALID, Cloud
 from ..errors import InputError
+from ..geometry.voxels import EXTENT
 from ..tracking.classes import SPEEDS
 from . import clearing, fusion
 from . import range_image as view
@@ -19,16 +20,6 @@ _MAX_SENSORS = 32
 _FINEST_CELL = 0.05  # metres, the spacing of obstacle points
 _INSTANCES_EACH = 2**24  # ids set aside for each sensor's tracker
 _EVICT_AT_ONCE = 4096  # voxels; more would stall one scan, fewer would rank the tiles too often
-
-
-def suitable_voxel_size(cloud: Cloud) -> float:
-    """Metres: 0.05 for a scan of a room, 0.1 for a hall and 0.2 for a street."""
-    xyz = cloud.xyz[cloud.valid()]
-    xyz = xyz[spread_rows(len(xyz), 20_000)].astype(np.float64)
-    if not len(xyz):
-        raise InputError("the cloud has no valid point")
-    radius = np.percentile(np.linalg.norm(xyz - np.median(xyz, axis=0), axis=1), 98)
-    return 0.05 if radius < 10 else 0.1 if radius < 18 else 0.2
 
 
 @dataclass
@@ -125,7 +116,7 @@ class VoxelMap:
         if not len(rows):
             return False
         if keys.min() < 0:
-            level, _, upright = voxels.REACH * self.voxel_size / 1000
+            level, _, upright = EXTENT * self.voxel_size / 1000
             raise InputError(
                 f"the cloud is too far from the map's first scan: {self.voxel_size:g} m voxels "
                 f"reach {level:.0f} km across and {upright:.1f} km up or down"

@@ -1,4 +1,4 @@
-"""Choose the shipped model that suits a cloud."""
+"""Room or street: the one place that tells, for the choice of model and of a map's voxel size."""
 
 import logging
 from collections.abc import Sequence
@@ -7,22 +7,31 @@ import numpy as np
 from scipy.ndimage import binary_erosion, binary_fill_holes
 
 from ..cloud import Cloud, spread_rows
+from ..errors import InputError
 
 AUTO = "auto"
 SHIPPED = ("street", "indoor")
 _SAMPLE = 4000
 _LEAST_POINTS = 100  # fewer say nothing of the place
 
-_TELLING = {
+_BACKGROUND = {
     "street": {"road", "sidewalk", "terrain", "vegetation", "building"},
     "indoor": {"floor", "wall", "ceiling"},
 }
-_CAMERA_VIEW, _ROOM, _HALL, _HALL_HEIGHT = 7.0, 12.0, 30.0, 9.0  # metres
-_HEADROOM, _KNEE, _LOWEST_SENSOR = 2.0, 0.5, 0.1
-_WALLED = 0.6  # of a cloud's outline, seen from above
-_HYSTERESIS = 1.15
+_CAMERA_VIEW, _ROOM, _HALL = 7.0, 12.0, 30.0  # metres across, at most
+_ROOM_HEIGHT, _HALL_HEIGHT = 4.5, 9.0  # metres, at most
+_STREET = 60.0  # metres across, from which a cloud with no ceiling is surely outdoors
+_HEADROOM = 2.0  # metres under a ceiling, at least
+_KNEE = 0.5  # metres, the lowest thing that counts as a wall
+_LOWEST_SENSOR = 0.1  # metres above the floor
+_WALLED = 0.6  # share of a room's outline, seen from above, that is wall
+_CELLS = 12  # of the bird's-eye grid, along its longer side
+_HYSTERESIS = 1.15  # factor on each limit, in favour of the model in use
 _PATIENCE = 10  # scans in a row that must favour the other model
-_CELLS = 12  # along the longer side
+
+_OUTDOOR_VOXEL = 0.1  # metres; a model with larger voxels is taken to be for streets
+_ROOM_RADIUS, _HALL_RADIUS = 10.0, 18.0  # metres about its middle that hold 98% of a scan
+_MAP_SAMPLE = 20_000
 
 logger = logging.getLogger(__name__)
 
@@ -71,39 +80,39 @@ def suited_model(cloud: Cloud, present: str | None = None) -> str | None:
     xyz = few.xyz[few.valid()].astype(np.float64) @ cloud.level_pose[:3, :3].T
     if len(xyz) < _LEAST_POINTS:
         return None
-    lean = {"indoor": _HYSTERESIS, "street": 1 / _HYSTERESIS, None: 1.0}[present]
-    return "indoor" if is_indoors(xyz, lean) else "street"
+    bias = {"indoor": _HYSTERESIS, "street": 1 / _HYSTERESIS, None: 1.0}[present]
+    return "indoor" if is_indoors(xyz, bias) else "street"
 
 
 def _announce(model: str) -> None:
     logger.warning("no model was named, so this cloud's size and shape choose %s", model)
 
 
-def is_indoors(xyz: np.ndarray, lean: float = 1.0) -> bool:
+def is_indoors(xyz: np.ndarray, bias: float = 1.0) -> bool:
     """Whether (N, 3) level points span a room, a low hall, or anything under a flat ceiling.
 
     Args:
-        lean: Scales each size up to which a cloud counts as indoors.
+        bias: Scales each size up to which a cloud counts as indoors.
     """
     low, high = np.quantile(xyz, (0.005, 0.995), axis=0)
     across, height = (high - low)[:2].max(), (high - low)[2]
-    if across < _CAMERA_VIEW * lean:
+    if across < _CAMERA_VIEW * bias:
         return True
     cells = tuple(((xyz - low)[:, :2] * (_CELLS / across)).astype(int).clip(0, _CELLS - 1).T)
     bottom, top = np.full((2, _CELLS, _CELLS), [[[np.inf]], [[-np.inf]]])
     np.minimum.at(bottom, cells, xyz[:, 2])
     np.maximum.at(top, cells, xyz[:, 2])
-    seen, low_enough = np.isfinite(top), height < _HALL_HEIGHT * lean
+    seen, low_enough = np.isfinite(top), height < _HALL_HEIGHT * bias
     # A ceiling, unlike a roof that is seen from above or a rise in a field, has points under it.
     covered = (top > high[2] - 0.3) & (bottom < high[2] - _HEADROOM)
-    if low_enough and covered[seen].mean() > 0.5 / lean:
+    if low_enough and covered[seen].mean() > 0.5 / bias:
         return True
-    if across >= (_HALL if low_enough else _ROOM) * lean:
+    if across >= (_HALL if low_enough else _ROOM) * bias:
         return False
     # A sensor sees further than this outdoors. A survey of a road may be as small as a room, but it
     # ends in open ground and not in walls.
     rim = seen & ~binary_erosion(binary_fill_holes(seen))
-    walled = (top - bottom > _KNEE)[rim].mean() > _WALLED / lean
+    walled = (top - bottom > _KNEE)[rim].mean() > _WALLED / bias
     return bool(walled or (low[2] < -_LOWEST_SENSOR and _is_scan(xyz, across)))
 
 
@@ -115,11 +124,37 @@ def _is_scan(xyz: np.ndarray, across: float) -> bool:
     return bool(near and (one_way or np.median(ranges) < across / 2.5))
 
 
+def wrong_model(xyz: np.ndarray, extents: Sequence[float], voxel_size: float) -> str | None:
+    """Advice if a cloud is plainly not of the kind of place that a model is for; else None.
+
+    Args:
+        xyz: (N, 3) sample of its level points.
+        extents: Metres that they span along x, y and z, without strays.
+        voxel_size: The model's.
+    """
+    across, height = max(extents[:2]), extents[2]
+    if voxel_size > _OUTDOOR_VOXEL and across < _ROOM and height < _ROOM_HEIGHT:
+        return "this cloud is the size of a room, but the model is for streets: try model indoor"
+    if voxel_size <= _OUTDOOR_VOXEL and across > _STREET and not is_indoors(xyz):
+        return "this cloud is the size of a street, but the model is for rooms: try model street"
+    return None
+
+
+def suitable_voxel_size(cloud: Cloud) -> float:
+    """Metres, for a map: 0.05 for a scan of a room, 0.1 for a hall and 0.2 for a street."""
+    xyz = cloud.xyz[cloud.valid()]
+    xyz = xyz[spread_rows(len(xyz), _MAP_SAMPLE)].astype(np.float64)
+    if not len(xyz):
+        raise InputError("the cloud has no valid point")
+    radius = np.percentile(np.linalg.norm(xyz - np.median(xyz, axis=0), axis=1), 98)
+    return 0.05 if radius < _ROOM_RADIUS else 0.1 if radius < _HALL_RADIUS else 0.2
+
+
 def model_with(classes: tuple[str, ...]) -> str:
-    """The shipped model whose world these classes belong to."""
+    """The shipped model that is for the same kind of place as a model with all these classes."""
     return "indoor" if "floor" in classes else "street"
 
 
 def model_seen(classes: Sequence[str]) -> str | None:
-    """The shipped model that gives these of its classes; None if either might."""
-    return next((name for name in SHIPPED if _TELLING[name] & set(classes)), None)
+    """The shipped model that labelled a scan in which these classes occur; None if either might."""
+    return next((name for name in SHIPPED if _BACKGROUND[name] & set(classes)), None)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..errors import InputError
-from ..geometry.cells import number_cells
+from ..geometry.voxels import key_step, number_cells, pack
 from ..jit import kernel
 from ..preprocessing.ground import Ground, find_ground, survey_heights
 from ..preprocessing.ground.patches import CELL
@@ -12,8 +12,7 @@ from .points import Points
 
 _CELL_VOXELS = 3  # finer cells would cost time, for detail that the voxels lose
 _TERRACE = 1.0  # metres; ground that is lower than this is another level, not a kerb's foot
-_ROW = 1 << 32  # between the keys of a grid's rows
-_CORNERS = np.array([0, 1, _ROW, _ROW + 1])
+_CORNERS = np.array([key_step(x, y, 0) for x in (0, 1) for y in (0, 1)])
 
 
 def find_heights(points: Points, voxel_size: float) -> np.ndarray:
@@ -25,7 +24,7 @@ def find_heights(points: Points, voxel_size: float) -> np.ndarray:
 def scan_heights(
     points: Points, voxel_size: float, *, cloud: Cloud, ground: Ground | None
 ) -> np.ndarray:
-    """Likewise, from the cloud's `ground` or its sensor's height, where there is either."""
+    """As `find_heights`, but from the cloud's `ground` or sensor height, where it has either."""
     if ground is not None and len(ground.height) != len(cloud):
         raise InputError(
             f"the ground is of {len(ground.height)} rows, but the cloud has {len(cloud)}"
@@ -57,7 +56,7 @@ def input_heights(
 
 
 def _finite(heights: np.ndarray) -> np.ndarray:
-    """The ground passes over a point that is hundreds of kilometres out."""
+    """With 0 for the NaN that the ground gives a point hundreds of kilometres out."""
     heights[np.isnan(heights)] = 0
     return heights
 
@@ -75,7 +74,7 @@ def _in_metres(table: np.ndarray, origin: np.ndarray, voxel_size: float) -> np.n
 def _keys(table: np.ndarray, scale: float) -> np.ndarray:
     keys = np.empty(len(table), np.int64)
     for i in range(len(table)):
-        keys[i] = int(table[i, 0] * scale) * _ROW + int(table[i, 1] * scale)
+        keys[i] = pack(int(table[i, 0] * scale), int(table[i, 1] * scale), 0)
     return keys
 
 

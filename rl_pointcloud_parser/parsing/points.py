@@ -6,6 +6,7 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..errors import InputError
+from ..geometry.validity import is_valid
 from ..jit import kernel
 from ..sparse.buffers import new_array
 from ..sparse.grid import MAX_CELLS
@@ -171,9 +172,8 @@ def _tabulate_context(context: Cloud, centre: np.ndarray, size: float, width: in
 def _valid_rows(xyz: np.ndarray) -> np.ndarray:
     rows, count = np.empty(len(xyz), np.uint32), 0
     for i in range(len(xyz)):
-        size = abs(xyz[i, 0]) + abs(xyz[i, 1]) + abs(xyz[i, 2])
         rows[count] = i
-        count += 0 < size < np.inf
+        count += is_valid(xyz[i, 0], xyz[i, 1], xyz[i, 2])
     return rows[:count]
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..cloud import INVALID, Cloud, spread_rows
 from ..config import MapperConfig
 from ..errors import InputError
-from ..geometry.cells import number_cells
 from ..geometry.transforms import invert, moved
+from ..geometry.voxels import number_cells
 from ..mapping import clearing, fusion
 from ..mapping.identities import Identities
 from ..mapping.occupancy import Grid

@@ -14,7 +14,8 @@ from ..geometry.transforms import invert
 from ..mapping import storage
 from ..mapping.export import export_grid, export_map, is_grid
 from ..mapping.objects import objects_of
-from ..mapping.voxel_map import VoxelMap, suitable_voxel_size
+from ..mapping.voxel_map import VoxelMap
+from ..models.choice import suitable_voxel_size
 from ..preprocessing.scan import Scan
 from ..scene import SceneObject
 from .map_builder import MapBuilder, has_rays

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..cloud import Cloud, spread_rows
+from ..cloud import Cloud, is_valid, spread_rows
 from ..errors import InputError
 from .up import AXES, SAMPLE, Up, cloud_up
 
@@ -54,7 +54,7 @@ class Axes:
         if self.up in AXES:
             return Up(AXES[self.up], self.up).pose
         few = cloud.xyz[spread_rows(len(cloud), 4 * SAMPLE)].astype(np.float64)
-        few = few[Cloud(few).valid()][:SAMPLE]
+        few = few[is_valid(*few.T)][:SAMPLE]
         if not len(few) or is_georeferenced(few):
             return None
         up = cloud_up(few[np.abs(few).max(axis=1) < 10 * _GEOREFERENCED])

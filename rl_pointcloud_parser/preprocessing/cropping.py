@@ -6,8 +6,8 @@ from statistics import median
 
 import numpy as np
 
+from ..geometry.validity import NEAREST_RETURN, is_return
 from ..jit import kernel
-from .sampling import NEAR_ZERO
 from .scan import Scan
 
 _COVER = 0.2  # metres; returns from a lid, a hand or mud on the lens show nothing beyond it
@@ -63,7 +63,7 @@ def _blank(
     for i in range(len(xyz)):
         x, y, z = measured[i, 0], measured[i, 1], measured[i, 2]
         squared = x * x + y * y + z * z
-        usable, inside = NEAR_ZERO**2 < squared < np.inf, box[0] < box[3]
+        usable, inside = is_return(x, y, z, NEAREST_RETURN), box[0] < box[3]
         for axis in range(3 if inside else 0):
             row = extrinsic[axis]
             inside &= box[axis] <= row[0] * x + row[1] * y + row[2] * z + row[3] <= box[axis + 3]

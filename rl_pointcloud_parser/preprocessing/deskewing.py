@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..cloud import Cloud, spread_rows
+from ..geometry.validity import returns
 from ..io.point_times import point_times, time_field
 from .motion import deskew
-from .sampling import usable
 
 _LONGEST_SWEEP = 1.5  # seconds
 _STILL = 1e-3  # metres or radians a second
@@ -76,7 +76,7 @@ class Deskewer:
     def _was_done_before(self, xyz: np.ndarray, times: np.ndarray, twist: np.ndarray) -> bool:
         """The last clear answer stands while the sensor moves too little to give another."""
         rows = spread_rows(len(xyz), _SAMPLE)
-        rows = rows[usable(xyz[rows]) & np.isfinite(times[rows])]
+        rows = rows[returns(xyz[rows]) & np.isfinite(times[rows])]
         if len(rows) < _FEWEST_POINTS:
             return self._done_before
         xyz, times = xyz[rows], times[rows]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..geometry.transforms import level_turn
+from ..geometry.validity import is_return
 from ..jit import kernel
 
 # The most by which a pose may miss its prediction, in metres and radians, and how that grows with
@@ -12,6 +13,7 @@ _SLACK = np.array([0.3, 0.2])
 _ACCELERATION = np.array([6.0, 4.0])
 _TOP_SPEED = np.array([70.0, 7.0])
 LONGEST_STEP = 1.5  # seconds, after which nothing can be predicted
+_NEAREST_MOVED = 0.1  # metres; a missed return that was deskewed would become an obstacle
 
 
 def twist_between(start: np.ndarray, end: np.ndarray, seconds: float) -> np.ndarray:
@@ -81,7 +83,7 @@ def _deskew(xyz: np.ndarray, times: np.ndarray, twist: np.ndarray) -> np.ndarray
     rate = wx * wx + wy * wy + wz * wz
     for i, t in enumerate(times):
         x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
-        if not 0.01 < x * x + y * y + z * z < np.inf or not np.isfinite(t):
+        if not is_return(x, y, z, _NEAREST_MOVED) or not np.isfinite(t):
             continue
         # The exponential map, with sine and cosine as series: a sweep turns far under a radian.
         ux, uy, uz = vx + wy * z - wz * y, vy + wz * x - wx * z, vz + wx * y - wy * x

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cloud import Cloud
-from ..geometry.cells import NO_CELL, number_cells
+from ..geometry.voxels import NO_CELL, number_cells, pack
 from ..jit import kernel
 from .drops import find_drops
 from .ground import Ground
@@ -20,8 +20,6 @@ SPACING = 0.05  # metres, a Nav2 costmap's usual cell
 _DOUBT = 0.16  # metres by which unproven ground may lie lower
 _BESIDE = 2  # cells from drivable ground, within which a low point is more of it
 _PROOF = 6  # patches that touch; fewer may be the top of a thing
-_KEY_BITS = 20  # for each axis; the bit above them tells ground from obstacle
-_GROUND_KEY = 1 << 3 * _KEY_BITS
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,7 @@ def find_obstacles(
         *(rays.fallen, terrain.bare, least, free, float(min_height), float(max_height)),
     )
     rows = number_cells(keys)[1]
-    drivable = keys[rows] >= _GROUND_KEY
+    drivable = keys[rows] % 2 == 1
     points, floor = (cloud.xyz.take(rows.compress(each), 0) for each in (~drivable, drivable))
     points = np.concatenate([points, edges @ terrain.turn + terrain.origin], dtype=np.float32)
     return Obstacles(points, np.asarray(floor, np.float32))
@@ -97,8 +95,8 @@ def _doubtful(terrain: Terrain, rays: Rays, beside: np.ndarray) -> np.ndarray:
     return doubtful
 
 
-def _squared(plan: np.ndarray) -> np.ndarray:
-    return np.asarray(plan[:, 0] ** 2 + plan[:, 1] ** 2)
+def _squared(xy: np.ndarray) -> np.ndarray:
+    return np.asarray(xy[:, 0] ** 2 + xy[:, 1] ** 2)
 
 
 @kernel
@@ -115,8 +113,8 @@ def _keys(
     min_height: float,
     max_height: float,
 ) -> np.ndarray:
-    """The cube of each obstacle and each point of drivable ground."""
-    keys, mask = np.full(len(xyz), NO_CELL, np.int64), (1 << _KEY_BITS) - 1
+    """A voxel key for each point: even for an obstacle, odd for drivable ground, or `NO_CELL`."""
+    keys = np.full(len(xyz), NO_CELL, np.int64)
     for i in range(len(xyz)):
         c = column[i]
         if c == NONE or not kept[i]:
@@ -124,12 +122,11 @@ def _keys(
         # By a drop, a thing may stand on either level.
         stands = least[c] <= own_height[i] <= max_height or min_height <= height[i] <= max_height
         if stands or (fallen[i] and (bare[c] or height[i] < -min_height)):
-            key = 0
+            is_ground = 0
         elif free[c] and abs(own_height[i]) < min_height:
-            key = 1
+            is_ground = 1
         else:
             continue
-        for axis in range(3):
-            key = key << _KEY_BITS | int(np.floor(xyz[i, axis] * (1 / SPACING))) & mask
-        keys[i] = key
+        x, y, z = xyz[i, 0] * (1 / SPACING), xyz[i, 1] * (1 / SPACING), xyz[i, 2] * (1 / SPACING)
+        keys[i] = pack(int(np.floor(x)), int(np.floor(y)), 2 * int(np.floor(z)) + is_ground)
     return keys

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
 
 from ..geometry.transforms import upright
+from ..geometry.voxels import voxel_keys
 from .floor import Floor, find_floor, plumb_gain
 from .sampling import viewing_axis
 
@@ -65,19 +66,19 @@ def sensor_up(xyz: np.ndarray, optical: bool = False) -> Up:
     """Of (K, 3) points that a sensor at the origin saw. `optical` says that its y points down."""
     looks = viewing_axis(xyz)
     if optical or (looks is not None and looks[2] > 0):
-        down = _borne_out(xyz, "-y", _STEEPEST_VIEW)
+        down = _by_the_floor(xyz, "-y", _STEEPEST_VIEW)
         # Some cameras' kits keep y up. A ceiling is as flat, so the floor must be much the larger.
-        other = None if optical else _borne_out(xyz, "y", STEEPEST)
+        other = None if optical else _by_the_floor(xyz, "y", STEEPEST)
         return other if other and _support(other) > 2 * _support(down) + 0.1 else down
     if looks is not None and looks[2] < 0:  # OpenGL's axes, or a level view of what is below
-        level, opengl = _borne_out(xyz, "z", _LEVELLED), _borne_out(xyz, "y", _STEEPEST_VIEW)
+        level, opengl = _by_the_floor(xyz, "z", _LEVELLED), _by_the_floor(xyz, "y", _STEEPEST_VIEW)
         whole_frame = np.ptp(xyz[:, 0] / xyz[:, 2]) > _WIDE_VIEW  # and not one object
         return opengl if not level.floor and (opengl.floor or whole_frame) else level
-    if _reach(xyz, "y") < 0.6 * _reach(xyz, "z"):  # a LiDAR that spins about y
-        best = max((_borne_out(xyz, axis, ABOUT_LEVEL) for axis in ("y", "-y")), key=_support)
+    if _elevation(xyz, "y") < 0.6 * _elevation(xyz, "z"):  # a LiDAR that spins about y
+        best = max((_by_the_floor(xyz, axis, ABOUT_LEVEL) for axis in ("y", "-y")), key=_support)
         if best.floor and _extents(xyz, AXES["y"])[2] < _extents(xyz, AXES["z"])[2]:
             return best
-    up = _borne_out(xyz, "z", STEEPEST)
+    up = _by_the_floor(xyz, "z", STEEPEST)
     return up if up.floor or looks is not None else _by_the_ceiling(xyz)
 
 
@@ -90,7 +91,7 @@ def cloud_up(xyz: np.ndarray) -> Up:
         scanned = sensor_up(xyz)
         if scanned.floor and scanned.floor.depth > _HIGHEST_SENSOR:
             scanned = None
-        elif viewing_axis(xyz) is not None or _reach(xyz, scanned.axis) < _WIDEST_BEAM:
+        elif viewing_axis(xyz) is not None or _elevation(xyz, scanned.axis) < _WIDEST_BEAM:
             return scanned
     # A room about its own middle passes for a single view too, so the other axes are still tried.
     xyz = xyz - np.median(xyz, axis=0)
@@ -113,7 +114,7 @@ def cloud_up(xyz: np.ndarray) -> Up:
     return best if lead > _SURE else usual._replace(rival=best.axis if lead > _DOUBT else "")
 
 
-def _borne_out(xyz: np.ndarray, axis: str, steepest: float) -> Up:
+def _by_the_floor(xyz: np.ndarray, axis: str, steepest: float) -> Up:
     """A sensor's floor near an axis, unless what stands on it shows it to be a slope."""
     up = AXES[axis]
     floor = find_floor(xyz, up, steepest, sensor=True)
@@ -143,8 +144,8 @@ def _support(up: Up) -> float:
     return up.floor.support if up.floor else 0.0
 
 
-def _reach(xyz: np.ndarray, axis: str) -> float:
-    """Radians by which a sensor's rays leave the plane across an axis."""
+def _elevation(xyz: np.ndarray, axis: str) -> float:
+    """Radians: the steepest of a sensor's rays, above or below the plane across an axis."""
     sines = np.abs(xyz @ AXES[axis]) / np.linalg.norm(xyz, axis=1)
     return float(np.arcsin(min(np.quantile(sines, 0.998), 1))) if len(xyz) else 0.0
 
@@ -180,7 +181,7 @@ def _room_score(xyz: np.ndarray, inside: np.ndarray, up: Up) -> float:
     x, y, z = upright(up.direction) @ xyz.T
     low, high = np.quantile(z, (0.005, 0.995))
     cell = max(0.25, np.ptp(np.quantile(xyz, (0.05, 0.95), axis=0), axis=0).max() / 25)
-    cells = np.floor(x / cell) + 1j * np.floor(y / cell)
+    cells = voxel_keys(np.c_[x, y] / cell)
     area = len(np.unique(cells))
     floored = len(np.unique(cells[np.abs(z - low) < 0.12])) / area
     furniture = np.sum(inside @ up.direction < low + _FURNITURE_HEIGHT) / (len(inside) + 15)

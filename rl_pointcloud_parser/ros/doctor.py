@@ -14,7 +14,6 @@ from ..errors import InputError
 from ..io.pointcloud2 import POINT_CLOUD, decode
 from ..io.transforms import TransformBuffer, stamp_of
 from ..models.choice import SHIPPED
-from ..preprocessing.sampling import usable
 from . import environment
 from .meter import Meter
 
@@ -155,6 +154,7 @@ def _listen(topic: str, config: StageConfig, seconds: float) -> Iterator[Finding
 
 def _clouds(messages: list[Any], config: StageConfig, buffer: TransformBuffer) -> Iterator[Finding]:
     """What the nodes would make of the last of these, having seen them all."""
+    from ..geometry.validity import returns
     from ..pipeline.obstacles import ObstacleStage
     from ..preprocessing.self_filter import SelfFilter, suggested_crop_box
     from ..preprocessing.tf_lookup import TfLookup
@@ -163,7 +163,7 @@ def _clouds(messages: list[Any], config: StageConfig, buffer: TransformBuffer) -
     try:
         for message in messages:
             scan = tf_lookup.locate(decode(message))
-            body = self_filter.find(scan) & usable(scan.measured)
+            body = self_filter.find(scan) & returns(scan.measured)
     except InputError as error:
         yield Finding(FAIL, "cloud", str(error))
         return

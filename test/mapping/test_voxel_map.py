@@ -3,7 +3,8 @@ import pytest
 
 from rl_pointcloud_parser.cloud import Cloud
 from rl_pointcloud_parser.errors import InputError
-from rl_pointcloud_parser.mapping.voxel_map import VoxelMap, suitable_voxel_size
+from rl_pointcloud_parser.mapping.voxel_map import VoxelMap
+from rl_pointcloud_parser.models.choice import suitable_voxel_size
 
 POINT = np.array([[1.02, 0.02, 0.02]])
 

@@ -12,7 +12,7 @@ import lazrs
 import numpy as np
 from laspy.header import Version
 
-from ...cloud import Cloud
+from ...cloud import is_valid
 from ...errors import InputError
 from ..columns import Columns, Table, flattened, free_name, numeric_name, plain_name
 from ..limits import MAX_FILE_POINTS, MAX_STREAMED_POINTS, check_count
@@ -150,7 +150,7 @@ def _place_on_grid(header: laspy.LasHeader, xyz: np.ndarray, keep_grid: bool) ->
 
     LAS has no NaN, so an invalid row goes to (0, 0, 0), or to the grid's origin if that is far.
     """
-    finite, valid = np.isfinite(xyz).all(axis=1), Cloud(xyz).valid()
+    finite, valid = np.isfinite(xyz).all(axis=1), is_valid(*xyz.T)
     ends = np.zeros((2, 3))
     if valid.any():
         ends = np.array([(axis.min(), axis.max()) for axis in xyz.T.compress(valid, 1)]).T

@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
+from ...geometry.clusters import components
 from ...scene import POINT_COLUMNS, TILE_POINTS, Scene, SceneObject
 from ..assemble import blank_scene, box_objects
 from ..settings import ModelSettings
@@ -102,5 +101,5 @@ class _Pieces:
         a, b = np.divmod(pairs, count)
         seam = np.unique(a * count + tiles[b], return_inverse=True)[1]
         same = (2 * shared > np.bincount(seam, shared)[seam]) & (names[a] == names[b])
-        links = coo_matrix((np.ones(same.sum(), bool), (a[same], b[same])), (count, count)).tocsr()
-        return connected_components(links.multiply(links.T), directed=False)[1]
+        mutual = same & np.isin(b * count + a, pairs[same])
+        return components(count, np.c_[a[mutual], b[mutual]])

@@ -4,16 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...geometry.cells import number_cells
+from ...geometry.voxels import number_cells, pack, unpack
 from ...jit import kernel
 
 CELL = 0.25  # metres: a pallet spans several, and a 20% ramp rises 5 cm across one
-REACH = 250_000.0  # metres from the middle of a cloud, beyond which a point is a stray
+_EXTENT = 250_000.0  # metres from the middle of a cloud, beyond which a point is a stray
 NONE = -1
 DIRECTIONS = 8  # along the grid's axes and diagonals; `d ^ 1` is the opposite of `d`
 
-_SHIFT = 21  # bits of a key for each axis
-_MIDDLE = 1 << _SHIFT - 1
 _LAYER = 0.05  # metres, the bins in which a column's points are sorted by height
 _LAYERS = 2048
 _PARTING = 0.1  # metres of clear air between two patches of a column
@@ -78,13 +76,13 @@ def find_patches(xyz: np.ndarray, size: float, fine: float) -> tuple[Columns, Pa
         size: The side of a cell, in metres.
         fine: Metres from the origin at which cells double, as they do at 2 and 4 times that.
     """
-    keys, sums, of_point = _runs(xyz, _keys(xyz, np.float32(1 / size), min(fine, REACH) / size))
+    keys, sums, of_point = _runs(xyz, _keys(xyz, np.float32(1 / size), min(fine, _EXTENT) / size))
     met, first = number_cells(keys)
     order = np.argsort(keys[first])
     keys = keys[first[order]]
     starts, grouped = _group(sums, met, order, of_point)
-    cells = np.stack([keys >> _SHIFT + 2, keys >> 2 & (1 << _SHIFT) - 1], 1) - _MIDDLE
-    sizes = size * (1 << (keys & 3))
+    x, y, doubled = unpack.py_func(keys)
+    cells, sizes = np.stack([x, y], 1), size * (1 << doubled)
     low, high, crest, count, upright, table = _split(grouped, starts, sizes)
     centre, links = cells * size + sizes[:, None] / 2, _link_columns(cells)
 
@@ -99,8 +97,8 @@ def find_patches(xyz: np.ndarray, size: float, fine: float) -> tuple[Columns, Pa
 
 @kernel
 def _keys(xyz: np.ndarray, scale: float, fine: float) -> np.ndarray:
-    """Each point's cell as its least x and y in the finest cells, and how often it is doubled."""
-    keys, reach, once = np.empty(len(xyz), np.int64), np.float32(REACH), np.float32(fine)
+    """Each point's key: its cell's least x and y in the finest cells, and for z its doublings."""
+    keys, extent, once = np.empty(len(xyz), np.int64), np.float32(_EXTENT), np.float32(fine)
     four_times = np.float32(4 * fine)
     flat = xyz.reshape(-1)  # so that the loop is vectorised
     for i in range(len(xyz)):
@@ -108,9 +106,9 @@ def _keys(xyz: np.ndarray, scale: float, fine: float) -> np.ndarray:
         u, v = np.floor(x * scale), np.floor(y * scale)
         out = max(abs(u + np.float32(0.5)), abs(v + np.float32(0.5)))
         doubled = np.int64(out > once) + np.int64(out > once + once) + np.int64(out > four_times)
-        row, column = (np.int64(u) + _MIDDLE) >> doubled, (np.int64(v) + _MIDDLE) >> doubled
-        valid = (abs(x) < reach) & (abs(y) < reach) & (abs(z) < reach)
-        keys[i] = ((row << _SHIFT | column) << doubled + 2 | doubled) if valid else NONE
+        row, column = np.int64(u) >> doubled << doubled, np.int64(v) >> doubled << doubled
+        valid = (abs(x) < extent) & (abs(y) < extent) & (abs(z) < extent)
+        keys[i] = pack(row, column, doubled) if valid else NONE
     return keys
 
 

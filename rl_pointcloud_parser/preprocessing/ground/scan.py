@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...cloud import Cloud
+from ...geometry.validity import is_valid
 from ...jit import kernel
 from .heights import HeightMap, height_map, plane_map
 from .start import BASE_CLEARANCE, Start, find_start
@@ -14,12 +15,12 @@ from .terrain import HIGHEST_KERB, Relief, find_relief, spread_terrain
 
 _LEAST_HEIGHT = 0.05  # metres; an origin nearer the ground is the robot's base, not a sensor
 _FINE = 7.0  # metres; further out, returns are too sparse to fill the finest cells
-_HIGH_MOUNT = 2.0  # metres
+_HIGH_SENSOR = 2.0  # metres
 _SAMPLE = 300  # points
 _FAR_ORIGIN = 30.0  # metres to the nearest points, beyond which the origin is not on the robot
 
 
-class View(NamedTuple):
+class _LevelCloud(NamedTuple):
     """A cloud in a level frame about its robot, as in `Terrain`."""
 
     xyz: np.ndarray
@@ -61,7 +62,7 @@ class Terrain(NamedTuple):
     @property
     def eye(self) -> float:
         """The z at which rays begin. Where that is unknown, a high guess misses no drop."""
-        return 0.0 if self.has_rays else float(self.foot[0]) + _HIGH_MOUNT
+        return 0.0 if self.has_rays else float(self.foot[0]) + _HIGH_SENSOR
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,39 +99,39 @@ def find_ground(cloud: Cloud, base_height: float | None = None, from_robot: bool
         stated = base_height, base_height + BASE_CLEARANCE
     nearest, middle = _locate(cloud)
     if nearest < _FAR_ORIGIN:
-        view = _view(cloud, np.zeros(3))
-        start = find_start(view.relief, stated)
+        level = _levelled(cloud, np.zeros(3))
+        start = find_start(level.relief, stated)
         if start is None and stated is not None:
-            return _without_ground(view, stated)
-        about_origin = np.hypot(*(view.turn @ middle)[:2]) < _FINE
+            return _without_ground(level, stated)
+        about_origin = np.hypot(*(level.turn @ middle)[:2]) < _FINE
         if start is not None and (stated or about_origin or start.plane[0] < -_LEAST_HEIGHT):
-            return _grow(view, start, on_robot=True)
-    view = _view(cloud, middle)  # the origin is that of a world frame
-    start = _start_anywhere(view.relief)
+            return _grow(level, start, on_robot=True)
+    level = _levelled(cloud, middle)  # the origin is that of a world frame
+    start = _start_anywhere(level.relief)
     on_robot = from_robot and nearest < _FAR_ORIGIN
-    if start and on_robot and start.plane[0] + view.turn[2] @ middle > BASE_CLEARANCE:
+    if start and on_robot and start.plane[0] + level.turn[2] @ middle > BASE_CLEARANCE:
         start = None
-    return _without_ground(view, None) if start is None else _grow(view, start, on_robot=False)
+    return _without_ground(level, None) if start is None else _grow(level, start, on_robot=False)
 
 
 def _locate(cloud: Cloud) -> tuple[float, np.ndarray]:
     """About how near the origin the points come, and their (3,) median, which is near the robot."""
     sample = cloud.xyz[:: len(cloud) // _SAMPLE + 1].T.astype(float, order="C")
     ranges = abs(sample).max(0)
-    if not (valid := (ranges > 0) & (ranges < np.inf)).any():
+    if not (valid := is_valid.py_func(*sample)).any():
         return 0.0, np.zeros(3)
     return ranges[valid].min(), np.sort(sample[:, valid])[:, valid.sum() // 2].copy()
 
 
-def _view(cloud: Cloud, origin: np.ndarray) -> View:
+def _levelled(cloud: Cloud, origin: np.ndarray) -> _LevelCloud:
     turn, points = cloud.level_pose[:3, :3].copy(), np.ascontiguousarray(cloud.xyz).view()
     points.flags.writeable = False  # so that one compiled kernel serves every cloud
     xyz = _level(points, turn, origin)
-    return View(xyz, turn, origin, find_relief(xyz, fine=_FINE))
+    return _LevelCloud(xyz, turn, origin, find_relief(xyz, fine=_FINE))
 
 
-def _grow(view: View, start: Start, on_robot: bool) -> Ground:
-    relief, columns = view.relief, view.relief.columns
+def _grow(level: _LevelCloud, start: Start, on_robot: bool) -> Ground:
+    relief, columns = level.relief, level.relief.columns
     surfaces = spread_terrain(relief, start.surfaces)
     whole = own = height_map(relief, surfaces, start.plane[1:])
     joined = relief.patches_of(surfaces)
@@ -143,7 +144,7 @@ def _grow(view: View, start: Start, on_robot: bool) -> Ground:
         np.copyto(whole.planes, own.planes, where=joined[whole.source, None])
 
     terrain = Terrain(
-        *view,
+        *level,
         own=own,
         bare=whole.gap > columns.size,
         start=relief.patches_of(start.surfaces),
@@ -153,7 +154,7 @@ def _grow(view: View, start: Start, on_robot: bool) -> Ground:
     )
     tilt = np.arctan(np.hypot(*start.plane[1:]))
     found = float(-start.plane[0] * np.cos(tilt)) if on_robot else None
-    height = whole.lowered(columns).heights(view.xyz, columns)
+    height = whole.lowered(columns).heights(level.xyz, columns)
     return Ground(height, found, float(np.degrees(tilt)), start.warning, terrain)
 
 
@@ -174,9 +175,9 @@ def _lower_ground(relief: Relief, own: HeightMap, joined: np.ndarray) -> np.ndar
     return relief.surfaces.large & ~joined & (relief.total(lower - 0.75) > 0)
 
 
-def _without_ground(view: View, stated: tuple[float, float] | None) -> Ground:
+def _without_ground(level: _LevelCloud, stated: tuple[float, float] | None) -> Ground:
     """Heights are from the stated ground or, with none, from the bottom of the cloud."""
-    relief, columns = view.relief, view.relief.columns
+    relief, columns = level.relief, level.relief.columns
     outcome = "so all that the sensor sees is an obstacle"
     if stated is None:
         foot, own = np.r_[relief.bottom, LEVEL], floor_map(relief, find_floors(relief))
@@ -187,7 +188,7 @@ def _without_ground(view: View, stated: tuple[float, float] | None) -> Ground:
         warning = f"no ground in view at the stated height of {stated[0]:.2f} m, {outcome}"
     nothing = np.zeros(len(relief.patches.xyz), bool)
     terrain = Terrain(
-        *view,
+        *level,
         own=own,
         bare=np.ones(len(own.gap), bool),
         start=nothing,
@@ -195,7 +196,7 @@ def _without_ground(view: View, stated: tuple[float, float] | None) -> Ground:
         foot=foot,
         has_rays=stated is not None and foot[0] < -_LEAST_HEIGHT,
     )
-    return Ground(own.heights(view.xyz, columns), None, 0.0, warning, terrain)
+    return Ground(own.heights(level.xyz, columns), None, 0.0, warning, terrain)
 
 
 @kernel
@@ -208,7 +209,7 @@ def _level(xyz: np.ndarray, turn: np.ndarray, origin: np.ndarray) -> np.ndarray:
     left, near, low = origin[0], origin[1], origin[2]
     for i in range(len(xyz)):
         x, y, z = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
-        u, v, w = np.nan if (x == 0) & (y == 0) & (z == 0) else x - left, y - near, z - low
+        u, v, w = x - left if is_valid(x, y, z) else np.nan, y - near, z - low
         level[3 * i], level[3 * i + 1] = a * u + b * v + c * w, d * u + e * v + f * w
         level[3 * i + 2] = g * u + h * v + k * w
     return level.reshape(-1, 3)

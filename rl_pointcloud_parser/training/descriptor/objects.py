@@ -8,18 +8,17 @@ from zipfile import BadZipFile
 import numpy as np
 from rich.console import Console
 from rich.progress import track
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
 
 from ...cloud import Cloud
 from ...descriptor.objects import Objects, cut_objects
 from ...errors import InputError
+from ...geometry.clusters import euclidean_clusters
 from ...io.scans import ScanFolder, find_pose_file
 from ..recipe import Meaning, as_classes
 from .recipe import Archive, CloudSource, DescriptorRecipe, SimulatedSource
 from .sightings import Collection, Recording, Sighting
 
+connected_parts = euclidean_clusters
 _FEWEST = 5  # points; a sighting too small to use still adds to its track
 _TARGETS = 256  # an object's id is its number times this, plus its target
 _FIRST_DRIVE = 10_000  # seed, past those of single clouds
@@ -40,15 +39,6 @@ def gather(recipe: DescriptorRecipe, data: Path, split: str) -> dict[str, Collec
         sightings = list(scan_objects(scanned, data, number))
         found[f"scanned {number}"] = Collection(sightings, scanned.weight)
     return {name: collection for name, collection in found.items() if collection.sightings}
-
-
-def connected_parts(xyz: np.ndarray, link: float) -> np.ndarray:
-    """(N,) number of each point's part, from 0. Points within about `link` metres are joined."""
-    cells = ((xyz - xyz.min(0)) * (3 / link)).astype(np.int64) @ [1, 1 << 21, 1 << 42]
-    _, first, inverse = np.unique(cells, return_index=True, return_inverse=True)
-    a, b = cKDTree(xyz[first]).query_pairs(link, output_type="ndarray").T
-    graph = coo_matrix((np.ones(len(a), bool), (a, b)), (len(first), len(first)))
-    return connected_components(graph, directed=False)[1][inverse]
 
 
 def _check_splits(recipe: DescriptorRecipe, data: Path) -> None:
@@ -75,7 +65,7 @@ def _cut(cloud: Cloud, targets: np.ndarray, link: float) -> tuple[Objects, np.nd
     for target in np.flatnonzero(np.bincount(targets + 1)[1:]):
         rows = np.flatnonzero(targets == target)
         numbered[target] = given[rows].any()
-        numbers = given[rows] if numbered[target] else connected_parts(cloud.xyz[rows], link) + 1
+        numbers = given[rows] if numbered[target] else euclidean_clusters(cloud.xyz[rows], link) + 1
         ids[rows] = (numbers.astype(np.int64) * _TARGETS + target) * (numbers > 0)
     objects = cut_objects(cloud.xyz, targets, ids, fewest=_FEWEST, pose=cloud.pose, rgb=cloud.rgb)
     return objects, numbered[objects.labels]
