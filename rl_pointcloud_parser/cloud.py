@@ -1,14 +1,37 @@
 """The point cloud that readers give and the parser takes."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .errors import InputError
 
 INVALID = 255  # the label of a point that has no usable position
+MAX_SENSORS = 32  # frames that a stage keeps state for, so that changing names cannot fill memory
 _GOLDEN_RATIO = 0.6180339887
+
+
+@dataclass(eq=False)
+class Table:
+    """Points as they are stored. It stays with a cloud as `Cloud.source`.
+
+    Attributes:
+        columns: (N,) or (N, k) arrays under their stored names, in their stored types.
+        format: Name of the format that `header` belongs to.
+        header: Whatever else that format's writer needs to save the points as they came.
+        metres: Length of one stored unit along x, y and z.
+        shape: Height and width of an organised cloud.
+    """
+
+    columns: dict[str, np.ndarray]
+    format: str = ""
+    header: object = None
+    metres: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    shape: tuple[int, int] | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
 
 
 @dataclass(eq=False)
@@ -37,7 +60,7 @@ class Cloud:
     times: np.ndarray | None = None
     sensor_height: float | None = None
     fields: dict[str, np.ndarray] = field(default_factory=dict)
-    source: Any = field(default=None, repr=False)
+    source: Table | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.xyz = _numbers("xyz", self.xyz, (None, 3))
@@ -77,8 +100,10 @@ class Cloud:
             for values in (self.rgb, self.intensity, self.times)
         )
         fields = {name: values[rows] for name, values in self.fields.items()}
-        own = {"rgb": rgb, "intensity": intensity, "times": times, "fields": fields}
-        return replace(self, xyz=self.xyz[rows], **own, source=None)  # type: ignore[arg-type]
+        xyz = self.xyz[rows]
+        return replace(
+            self, xyz=xyz, rgb=rgb, intensity=intensity, times=times, fields=fields, source=None
+        )
 
     def valid(self) -> np.ndarray:
         """(N,) bool: finite and not exactly (0, 0, 0), which drivers send for a missed return."""
@@ -97,7 +122,7 @@ def spread_rows(total: int, count: int) -> np.ndarray:
     return shares.argsort() if total <= count else (shares * total).astype(int)
 
 
-def _numbers(name: str, values: Any, shape: tuple[int | None, ...]) -> np.ndarray:
+def _numbers(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError as error:

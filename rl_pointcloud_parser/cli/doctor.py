@@ -14,10 +14,11 @@ def doctor(
 ) -> None:
     """Check the install and, given a topic, say why its clouds would not be parsed or mapped."""
     from ..config import StageConfig
-    from ..ros.doctor import FAIL, examine
+    from ..ros.doctor import examine
+    from ..ros.findings import FAIL
 
     failed = False
     for finding in examine(topic, StageConfig.checked(fixed_frame=fixed_frame), seconds):
-        typer.echo(f"{finding.verdict:5}{finding.subject:12}{finding.text}")
-        failed |= finding.verdict == FAIL
+        typer.echo(f"{finding.level:5}{finding.subject:12}{finding.text}")
+        failed |= finding.level == FAIL
     raise typer.Exit(int(failed))

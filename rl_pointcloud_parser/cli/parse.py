@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,7 @@ from . import _shared as shared
 
 if TYPE_CHECKING:
     from ..offline.recording import Recording
+    from ..offline.replay import Replayed
     from ..offline.scans import RecordingParser
 
 
@@ -143,7 +144,7 @@ def _file_output(source: Path, output: Path | None, suffix: str | None) -> Path 
     return output
 
 
-def _watch(recording: "Recording", scans: Iterable[Any]) -> Iterable[Any]:
+def _watch(recording: "Recording", scans: Iterable["Replayed"]) -> Iterable["Replayed"]:
     typer.echo(f"Poses come from {recording.poses.name}", err=True)
     return shared.progress(scans, recording.count, "Parsing")
 

@@ -40,7 +40,8 @@ def play(
     if not 0 < rate < math.inf:
         raise InputError(f"--rate must be a positive number, not {rate:g}")
     try:
-        from ..ros.player import Player, Playlist
+        from ..ros.player import Player
+        from ..ros.playlist import Playlist
         from ..ros.process import ros_session
     except ModuleNotFoundError as error:
         raise InputError(f"play needs ROS 2 ({error}): source its setup.bash") from error

@@ -115,9 +115,8 @@ def _registered(kept: list[_Sighting], xyz: np.ndarray, fixed: bool) -> list[_Si
     shift = centre - kept[-1].xyz.mean(0)
     residual = register_shift(old, probes, shift, tolerance, _ITERATIONS)
     # A still object is left where it is: registration would slide a new side onto an old one.
-    if (
-        fixed
-        and _MOVED * (still := register_shift(old, probes, np.zeros(3), tolerance, 0)) <= residual
-    ):
-        return kept if still < _LOST else []
+    if fixed:
+        still = register_shift(old, probes, np.zeros(3), tolerance, 0)
+        if _MOVED * still <= residual:
+            return kept if still < _LOST else []
     return [replace(each, xyz=each.xyz + shift) for each in kept] if residual < _LOST else []

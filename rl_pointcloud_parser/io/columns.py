@@ -3,13 +3,12 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..cloud import Cloud, Table
 from ..errors import InputError
 
 Columns = dict[str, np.ndarray]
@@ -36,28 +35,6 @@ _PACKED = ("sensorrgb", "rgb", "rgba")
 _INTENSITY = ("intensity", "intensities", "i", "reflectance", "remission")
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(eq=False)
-class Table:
-    """Points as they are stored. It stays with a cloud as `Cloud.source`.
-
-    Attributes:
-        columns: (N,) or (N, k) arrays under their stored names, in their stored types.
-        format: Name of the format that `header` belongs to.
-        header: Whatever else that format's writer needs to save the points as they came.
-        metres: Length of one stored unit along x, y and z.
-        shape: Height and width of an organised cloud.
-    """
-
-    columns: Columns
-    format: str = ""
-    header: Any = None
-    metres: tuple[float, float, float] = (1.0, 1.0, 1.0)
-    shape: tuple[int, int] | None = None
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
 
 
 @lru_cache(maxsize=1024)
@@ -134,8 +111,8 @@ def to_table(cloud: Cloud, format: str, added: Mapping[str, np.ndarray]) -> Tabl
     A column whose name is in `added` is kept as `source_<name>`.
     """
     source = cloud.source
-    if not isinstance(source, Table) or source.format != format:
-        if isinstance(source, Table) and source.metres != (1, 1, 1):
+    if source is None or source.format != format:
+        if source is not None and source.metres != (1, 1, 1):
             logger.warning("a change of format drops the input's unit, so the output is in metres")
         source = Table({}, format)
     columns = _stored_columns(cloud, source) or _fresh_columns(cloud, source)

@@ -26,7 +26,8 @@ def read_labelled(path: Path, spacing: float) -> Cloud:
     cloud = read_cloud(path)
     if path.suffix.lower() == ".bin":
         _add_kitti_labels(cloud, path.parent.parent / "labels" / f"{path.stem}.label")
-    elif cloud.source and isinstance(mesh := cloud.source.header, Mesh) and mesh.rows("face"):
+    mesh = None if cloud.source is None else cloud.source.header
+    if isinstance(mesh, Mesh) and mesh.rows("face"):
         return sample_ply(path, cloud, mesh, spacing)
     return cloud
 

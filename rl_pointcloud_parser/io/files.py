@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ..atomic import replacing
-from ..cloud import Cloud
+from ..cloud import Cloud, Table
 from ..errors import InputError
-from .columns import DEGREES, Table, to_cloud, to_table
+from .columns import DEGREES, to_cloud, to_table
 from .limits import MAX_FILE_BYTES, TOO_LARGE
 
 # Each format is the module of its name, loaded on use: together their libraries take a second.

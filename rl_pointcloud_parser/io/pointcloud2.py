@@ -2,14 +2,14 @@
 
 from array import array
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..cloud import Cloud, Table
 from ..errors import InputError
-from .columns import Table, from_records, pack_rgb, to_cloud
+from .columns import from_records, pack_rgb, to_cloud
 from .limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_POINTS
+from .messages import PointCloud2
 from .point_times import point_times
 from .transforms import frame_name, stamp_of
 
@@ -21,7 +21,7 @@ _CODES = {kind: code for code, kind in _TYPES.items() if code <= 8}
 _LABELLED = {"rgb", "label", "instance", "confidence"}  # the fields of `labeled_points`
 
 
-def decode(message: Any) -> Cloud:
+def decode(message: PointCloud2) -> Cloud:
     """Every row of a message, in order, whatever its layout. Only x, y and z are required.
 
     `is_dense` is not trusted: ask `Cloud.valid`. The cloud's `fields` are views of the message.
@@ -47,7 +47,7 @@ def decode(message: Any) -> Cloud:
 
 def encode(
     columns: Mapping[str, np.ndarray], shape: tuple[int, int] | None = None
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Every field of a PointCloud2 but its header, laid out as RViz and PCL need it.
 
     Args:
@@ -104,7 +104,7 @@ def _parts(columns: Mapping[str, np.ndarray]) -> Iterator[tuple[str, tuple[np.nd
             raise InputError(f"field {name!r} holds {values.dtype}, and a cloud holds only numbers")
 
 
-def _records(message: Any, height: int, width: int) -> np.ndarray:
+def _records(message: PointCloud2, height: int, width: int) -> np.ndarray:
     count, step, size = height * width, int(message.point_step), len(message.data)
     if count > MAX_MESSAGE_POINTS or size > MAX_MESSAGE_BYTES:
         raise InputError(
@@ -130,12 +130,12 @@ def _records(message: Any, height: int, width: int) -> np.ndarray:
     return records.astype(records.dtype.newbyteorder("=")) if message.is_bigendian else records
 
 
-def _layout(message: Any) -> np.dtype:
+def _layout(message: PointCloud2) -> np.dtype:
     """The type of one point. A field that cannot be read is left out, unless it is x, y or z."""
     order, step = ">" if message.is_bigendian else "<", int(message.point_step)
     if step > MAX_MESSAGE_BYTES:
         raise InputError(f"point_step is {step:,} bytes, which no message can hold")
-    fields: dict[str, tuple[Any, int]] = {}
+    fields: dict[str, tuple[np.dtype, int]] = {}
     for field in message.fields:
         kind, count = _TYPES.get(field.datatype), max(int(field.count), 1)
         if kind and field.offset + int(kind[1]) * count <= step:

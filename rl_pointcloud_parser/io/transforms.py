@@ -5,12 +5,12 @@ import threading
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..geometry.transforms import invert, to_matrix
+from .messages import Header, Quaternion, TFMessage, Time, Vector3
 
 TF = "tf2_msgs/msg/TFMessage"
 SECOND = 1_000_000_000  # stamps are whole nanoseconds
@@ -59,7 +59,9 @@ class _Link:
         if after == 0 or after == len(self.stamps):
             return self.poses[-1 if after else 0]
         start, end = self.stamps[after - 1], self.stamps[after]
-        return _between(self.poses[after - 1], self.poses[after], (stamp - start) / (end - start))
+        return _interpolated(
+            self.poses[after - 1], self.poses[after], (stamp - start) / (end - start)
+        )
 
     def check_covers(self, stamp: int) -> None:
         if not self.stamps or self.stamps[0] <= stamp <= self.stamps[-1]:
@@ -120,7 +122,7 @@ class TransformBuffer:
         with self._lock:
             link = self._links.get(child)
             if link is None or link.parent != parent:
-                if child in self._lineage(parent):
+                if child in self._ancestors(parent):
                     raise TransformError(f"{about} would close a loop in the tree")
                 link = None
             if static:
@@ -128,7 +130,7 @@ class TransformBuffer:
             else:
                 self._insert(link, parent, child, int(stamp), pose)
 
-    def add_message(self, message: Any, static: bool = False) -> None:
+    def add_message(self, message: TFMessage, static: bool = False) -> None:
         """Take a TFMessage, rclpy's or rosbags'. A bad transform is counted and passed over."""
         for each in message.transforms:
             transform = each.transform
@@ -137,7 +139,7 @@ class TransformBuffer:
             )
 
     def add_stamped(
-        self, header: Any, child: str, at: Any, turn: Any, static: bool = False
+        self, header: Header, child: str, at: Vector3, turn: Quaternion, static: bool = False
     ) -> None:
         """Take one pose as a message's header, point and quaternion, or count it as rejected."""
         position, quaternion = (at.x, at.y, at.z), (turn.x, turn.y, turn.z, turn.w)
@@ -187,7 +189,7 @@ class TransformBuffer:
     def root(self, frame: str) -> str:
         """The top of the tree that a frame is in; itself, if it has no parent."""
         with self._lock:
-            return self._lineage(frame_name(frame))[-1]
+            return self._ancestors(frame_name(frame))[-1]
 
     def _insert(self, link: _Link | None, parent: str, child: str, stamp: int, pose: _Pose) -> None:
         if link and link.stamps and stamp < link.stamps[-1] - _JUMP:
@@ -202,7 +204,7 @@ class TransformBuffer:
             stale = max(bisect_left(link.stamps, link.stamps[-1] - self._cache) - 1, 0)
             del link.stamps[:stale], link.poses[:stale]
 
-    def _lineage(self, frame: str) -> list[str]:
+    def _ancestors(self, frame: str) -> list[str]:
         frames = [frame]
         while link := self._links.get(frames[-1]):
             frames.append(link.parent)
@@ -210,16 +212,16 @@ class TransformBuffer:
 
     def _path(self, source: str, target: str) -> tuple[list[_Link], list[_Link]]:
         """The links from each frame up to their nearest common ancestor."""
-        rising, falling = self._lineage(source), self._lineage(target)
+        rising, falling = self._ancestors(source), self._ancestors(target)
         if rising[-1] != falling[-1]:
             raise NotConnected(
                 f"TF does not connect '{source}' to '{target}': "
-                f"{self._whereabouts(source)}, and {self._whereabouts(target)}"
+                f"{self._describe(source)}, and {self._describe(target)}"
             )
         up = [self._links[frame] for frame in rising if frame not in falling]
         return up, [self._links[frame] for frame in falling if frame not in rising]
 
-    def _whereabouts(self, frame: str) -> str:
+    def _describe(self, frame: str) -> str:
         if frame not in self.frames():
             return f"'{frame}' is in no transform"
         root = self.root(frame)
@@ -231,7 +233,7 @@ def frame_name(frame_id: str) -> str:
     return frame_id.strip().lstrip("/")
 
 
-def stamp_of(time: Any) -> int:
+def stamp_of(time: Time) -> int:
     """A Time message in nanoseconds."""
     return int(time.sec) * SECOND + int(time.nanosec)
 
@@ -243,7 +245,7 @@ def _chained(poses: Sequence[_Pose]) -> np.ndarray:
     return matrix
 
 
-def _between(start: _Pose, end: _Pose, share: float) -> _Pose:
+def _interpolated(start: _Pose, end: _Pose, share: float) -> _Pose:
     """A straight line between the positions, and the shorter arc between the rotations."""
     cosine = sum(a * b for a, b in zip(start[3:], end[3:], strict=True))
     angle = math.acos(min(abs(cosine), 1.0))

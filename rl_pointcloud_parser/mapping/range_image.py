@@ -4,7 +4,7 @@ Returns are binned by azimuth and by the sine of their elevation. Those of each 
 joined by straight lines into the surface that the scan saw. All lengths are in voxels.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _MARGIN = 16  # rows beyond the highest and lowest returns
 _WIDEST_GAP = 8  # empty columns; more are out of the field of view
 _WIDEST_JOIN = 16  # rows, or 3.6 degrees; a wider gap may be sky
 
+_Real = float | np.floating
+
 
 class RangeImage(NamedTuple):
     """Two (columns, rows) images, in a frame whose z is up."""
@@ -30,7 +32,7 @@ class RangeImage(NamedTuple):
 
 
 @fast_inline
-def polar(x: float, y: float, z: float) -> tuple[Any, Any, Any]:
+def polar(x: float, y: float, z: float) -> tuple[_Real, _Real, _Real]:
     """Range, azimuth in turns, and the row with its fraction, all in float32."""
     one = np.float32(1)
     # A polynomial for the arc tangent, so that loops vectorise. It need only be smooth and rising.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cloud import INVALID, Cloud
+from ..cloud import INVALID, MAX_SENSORS, Cloud
 from ..errors import InputError
 from ..geometry.voxels import EXTENT
 from ..tracking.classes import SPEEDS
@@ -16,7 +16,6 @@ from . import store as voxels
 from .occupancy import DEFAULT_MAX_CELLS, Occupancy
 
 DEFAULT_MAX_VOXELS = 4_000_000
-_MAX_SENSORS = 32
 _FINEST_CELL = 0.05  # metres, the spacing of obstacle points
 _INSTANCES_EACH = 2**24  # ids set aside for each sensor's tracker
 _EVICT_AT_ONCE = 4096  # voxels; more would stall one scan, fewer would rank the tiles too often
@@ -248,7 +247,7 @@ class VoxelMap:
             self.sensors += 1
         self.poses.pop(frame, None)
         self.poses[frame] = pose
-        if len(self.poses) > _MAX_SENSORS:
+        if len(self.poses) > MAX_SENSORS:
             idlest = next(iter(self.poses))
             del self.poses[idlest]
             self._sensors.pop(idlest, None)

@@ -64,7 +64,7 @@ class Batch:
         # The files share one model, which a sliver at a survey's edge must not choose.
         for file in sorted(self._files, key=lambda file: -file.stat().st_size):
             with suppress(InputError):
-                files = files.suiting(file)
+                files = files.with_model_for(file)
                 break
         if files.config.model != AUTO:
             files.method.load(files.config.model, "cpu")  # a bad model ends the run

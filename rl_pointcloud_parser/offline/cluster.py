@@ -5,18 +5,31 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import starmap
-from typing import Any
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from ..errors import InputError
 
-# Does work on each item, and yields the item with its result, in order. An item whose worker
-# was lost has an InputError for its result.
-Runner = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[tuple[Any, Any]]]
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 _CONNECT_SECONDS = 10
 
 
-def in_turn(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+class Runner(Protocol):
+    """Where work is done: in this process, or on a cluster."""
+
+    def __call__(
+        self, work: Callable[[_Item], _Result], items: Iterable[_Item]
+    ) -> Iterator[tuple[_Item, _Result | InputError]]:
+        """Yield each item with its result, in order; with an error if its worker was lost."""
+
+
+def in_turn(
+    work: Callable[[_Item], _Result], items: Iterable[_Item]
+) -> Iterator[tuple[_Item, _Result]]:
     """The runner of this process."""
     return ((item, work(item)) for item in items)
 
@@ -42,10 +55,11 @@ def runner(scheduler: str | None) -> Iterator[Runner]:
 
 
 def _on_cluster(
-    client: Any, work: Callable[[Any], Any], items: Iterable[Any]
-) -> Iterator[tuple[Any, Any]]:
+    client: "Client", work: Callable[[_Item], _Result], items: Iterable[_Item]
+) -> Iterator[tuple[_Item, _Result | InputError]]:
     # Only a few items are out at a time, so that memory does not grow with their number.
-    ahead, pending = sum(client.nthreads().values()) + 1, deque[tuple[Any, Any]]()
+    ahead = sum(client.nthreads().values()) + 1
+    pending: deque[tuple[_Item, Future[_Result]]] = deque()
     for item in items:
         (sent,) = client.scatter([item], hash=False)
         pending.append((item, client.submit(work, sent, pure=False)))
@@ -54,7 +68,7 @@ def _on_cluster(
     yield from starmap(_finished, pending)
 
 
-def _finished(item: Any, future: Any) -> tuple[Any, Any]:
+def _finished(item: _Item, future: "Future[_Result]") -> tuple[_Item, _Result | InputError]:
     from distributed import CancelledError, KilledWorker
 
     try:

@@ -5,26 +5,26 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..cloud import Cloud, Table
 from ..config import ParserConfig
 from ..errors import InputError
 from ..io import files
-from ..io.columns import Table
+from ..io.columns import Columns
 from ..io.objects import ObjectList, objects_path, read_objects, write_objects
 from ..io.paths import check_outputs
 from ..models.choice import AUTO
 from ..preprocessing.axes import Axes, is_georeferenced
 from ..scene import TILE_POINTS, Scene, SceneObject
+from .classification import asprs_codes
 from .cluster import Runner, in_turn
-from .methods import Method
+from .methods import Method, load_fast
 
-# The LAS standard's codes. It has none for vehicles, people or furniture: they are 1, unclassified.
-_ASPRS = {"road": 11, "sidewalk": 2, "terrain": 2, "floor": 2, "vegetation": 3, "building": 6}
-_SHRUB, _TREE = 0.5, 2.0  # metres above which low vegetation (3) is medium (4) and high (5)
+if TYPE_CHECKING:
+    from ..parsing.tiling.tiles import Tile
 
 
 class Summary(NamedTuple):
@@ -39,8 +39,8 @@ class FileParser:
     """Parses files. It loads the model only after a file has proved readable.
 
     Attributes:
-        config: Of this, a file needs the model, the device and the sensor's height.
-        axes: For every file.
+        config: Only its model, device and sensor height are used.
+        axes: The up axis and the unit of every file.
         classification: Whether `classification` is replaced by the LAS codes of the labels.
     """
 
@@ -56,11 +56,11 @@ class FileParser:
         if output is not None:
             files.check_suffix(output, files.WRITTEN_SUFFIXES)
         check_outputs([output, output and objects_path(output), picture], [source])
-        if self._streams(source) and (output is None or files.is_las(output)):
+        if self._is_streamed(source) and (output is None or files.is_las(output)):
             return self._parse_survey(source, output, picture, run)
         stored = files.read_cloud(source)
-        cloud = self._placed(stored)
-        chosen = self._suiting(cloud)
+        cloud = self._levelled(stored)
+        chosen = self._with_model_for(cloud)
         if len(cloud) > TILE_POINTS and self.method.tiles:
             scene = chosen._parse_tiles(iter([cloud]), None, run)
         else:
@@ -71,9 +71,11 @@ class FileParser:
         _draw(picture, cloud, scene, source)
         return Summary(len(cloud), scene.objects)
 
-    def suiting(self, source: Path) -> "FileParser":
+    def with_model_for(self, source: Path) -> "FileParser":
         """Itself, with the model chosen from this file if none was named."""
-        return self._suiting(self._overview(source)[1]) if self.config.model == AUTO else self
+        return (
+            self._with_model_for(self._overview(source)[1]) if self.config.model == AUTO else self
+        )
 
     def is_done(self, source: Path, output: Path) -> bool:
         """Whether `output` is the whole result of this very file, under the same settings."""
@@ -86,10 +88,10 @@ class FileParser:
     def save_scan(self, output: Path, cloud: Cloud, scene: Scene, model: str) -> None:
         """Write one scan of a recording as a file. Its instances are track ids."""
         files.write_cloud(output, cloud, self._fields(scene))
-        about = {"model": model, "stamp": cloud.stamp, "frame": cloud.frame}
+        about: dict[str, object] = {"model": model, "stamp": cloud.stamp, "frame": cloud.frame}
         _list_objects(output, scene, 1.0, cloud, about)
 
-    def _streams(self, source: Path) -> bool:
+    def _is_streamed(self, source: Path) -> bool:
         return (
             self.method.tiles and files.is_las(source) and files.count_points(source) > TILE_POINTS
         )
@@ -99,72 +101,72 @@ class FileParser:
     ) -> Summary:
         """One pass sorts the points into a scratch file, and one more writes them with labels."""
         if picture or self.config.model == AUTO or self._needs_levelling(source):
-            every, overview = self._overview(source)
+            stride, overview = self._overview(source)
         else:
-            every, overview = 0, self._placed(Cloud(np.empty((0, 3))))
-        chosen, target = self._suiting(overview), output or picture
+            stride, overview = 0, self._levelled(Cloud(np.empty((0, 3))))
+        chosen, target = self._with_model_for(overview), output or picture
         assert target is not None
         target.parent.mkdir(parents=True, exist_ok=True)
-        parts = (self._placed(part, overview) for part in files.read_parts(source))
+        parts = (self._levelled(part, overview) for part in files.read_parts(source))
         with TemporaryFile(dir=target.parent) as scratch:  # not /tmp, which may be memory
             scene = chosen._parse_tiles(parts, scratch, run)
             if output is not None:
                 files.write_parts(output, self._labelled_parts(source, scene))
                 _list_objects(output, scene, self.axes.scale, overview, chosen._settings(source))
             if picture is not None:
-                _draw(picture, overview, scene.take(slice(None, None, every)), source)
+                _draw(picture, overview, scene.take(slice(None, None, stride)), source)
             return Summary(len(scene.labels), scene.objects)
 
     def _needs_levelling(self, source: Path) -> bool:
-        """Whether it takes a look at the whole of a survey to tell its up."""
+        """Whether the whole of a survey must be sampled to tell which way is up."""
         first = self.axes.in_metres(next(files.read_parts(source, 1000)))
         return not (self.axes.names_up or is_georeferenced(first.xyz))
 
-    def _parse_tiles(self, parts: Iterator[Cloud], scratch: Any, run: Runner) -> Scene:
+    def _parse_tiles(self, parts: Iterator[Cloud], file: IO[bytes] | None, run: Runner) -> Scene:
         from ..parsing.tiling.merging import join_tiles
         from ..parsing.tiling.scratch import Scratch
         from ..parsing.tiling.tiles import Tiling
 
-        settings, spool = self.method.load(self.config.model, "cpu").settings, Scratch(scratch)
-        tiling = Tiling(parts, settings.voxel_size, spool, TILE_POINTS)
-        return join_tiles(tiling, map(_whole, run(self._parse_tile, tiling)), settings, spool)
+        settings, scratch = load_fast(self.config.model, "cpu").settings, Scratch(file)
+        tiling = Tiling(parts, settings.voxel_size, scratch, TILE_POINTS)
+        return join_tiles(tiling, map(_or_raise, run(self._parse_tile, tiling)), settings, scratch)
 
-    def _parse_tile(self, tile: Any) -> Scene:
-        return self.method.load(self.config.model, self.config.device).parse_tile(tile)
+    def _parse_tile(self, tile: "Tile") -> Scene:
+        return load_fast(self.config.model, self.config.device).parse_tile(tile)
 
-    def _labelled_parts(self, source: Path, scene: Scene) -> Iterator[tuple[Cloud, Any]]:
+    def _labelled_parts(self, source: Path, scene: Scene) -> Iterator[tuple[Cloud, Columns]]:
         start = 0
         for part in files.read_parts(source):
             yield part, self._fields(scene.take(slice(start, start + len(part))))
             start += len(part)
 
     def _overview(self, source: Path) -> tuple[int, Cloud]:
-        """A stride that leaves no more of a file than fits in memory, and the points at it."""
-        if not self._streams(source):
-            return 1, self._placed(files.read_cloud(source))
-        every = files.count_points(source) // TILE_POINTS + 1
-        parts = files.read_parts(source, every * -(-1_000_000 // every))
-        thinned = [self.axes.in_metres(part).xyz[::every].copy() for part in parts]
+        """A file thinned to fit in memory: the stride, and the levelled points that are left."""
+        if not self._is_streamed(source):
+            return 1, self._levelled(files.read_cloud(source))
+        stride = files.count_points(source) // TILE_POINTS + 1
+        parts = files.read_parts(source, stride * -(-1_000_000 // stride))
+        thinned = [self.axes.in_metres(part).xyz[::stride].copy() for part in parts]
         cloud = Cloud(np.concatenate(thinned), source=Table({}, "las"))
-        return every, replace(cloud, pose=self.axes.levelling(cloud))
+        return stride, replace(cloud, pose=self.axes.levelling(cloud))
 
-    def _placed(self, stored: Cloud, whole: Cloud | None = None) -> Cloud:
-        """In metres and level, as is the `whole` that it is a part of."""
+    def _levelled(self, stored: Cloud, whole: Cloud | None = None) -> Cloud:
+        """The cloud in metres, with a pose that levels it. A part takes the pose of its `whole`."""
         cloud = self.axes.in_metres(stored)
         pose = self.axes.levelling(cloud) if whole is None else whole.pose
         return replace(cloud, pose=pose, sensor_height=self.config.sensor_height or None)
 
-    def _suiting(self, cloud: Cloud) -> "FileParser":
+    def _with_model_for(self, cloud: Cloud) -> "FileParser":
         if self.config.model != AUTO:
             return self
         model = self.method.choose_model(cloud)
         return replace(self, config=self.config.model_copy(update={"model": model}))
 
-    def _fields(self, scene: Scene) -> dict[str, np.ndarray]:
+    def _fields(self, scene: Scene) -> Columns:
         added = {"label": scene.labels, "instance": scene.instances, "confidence": scene.confidence}
-        return {**added, "classification": _asprs_codes(scene)} if self.classification else added
+        return {**added, "classification": asprs_codes(scene)} if self.classification else added
 
-    def _settings(self, source: Path) -> dict[str, Any]:
+    def _settings(self, source: Path) -> dict[str, object]:
         """All that a result depends on, so that a run that resumes skips only what is the same."""
         return {
             "input": source.name,
@@ -183,14 +185,15 @@ def writable_suffix(source: Path) -> str:
     return source.suffix if source.suffix.lower() in files.WRITTEN_SUFFIXES else ".pcd"
 
 
-def _whole(done: tuple[Any, Scene | InputError]) -> tuple[Any, Scene]:
-    if isinstance(scene := done[1], InputError):
+def _or_raise(done: tuple["Tile", Scene | InputError]) -> tuple["Tile", Scene]:
+    tile, scene = done
+    if isinstance(scene, InputError):
         raise scene
-    return done[0], scene
+    return tile, scene
 
 
 def _list_objects(
-    output: Path, scene: Scene, scale: float, cloud: Cloud, settings: dict[str, Any]
+    output: Path, scene: Scene, scale: float, cloud: Cloud, settings: dict[str, object]
 ) -> None:
     """Written after the labelled cloud, as it marks the pair as done."""
     names = [each.name for each in fields(SceneObject)]
@@ -204,12 +207,3 @@ def _draw(picture: Path | None, cloud: Cloud, scene: Scene, source: Path) -> Non
         from ..viewing.picture import save_picture
 
         save_picture(picture, cloud, scene, title=source.name)
-
-
-def _asprs_codes(scene: Scene) -> np.ndarray:
-    codes = np.ones(256, np.uint8)
-    codes[: len(scene.classes)] = [_ASPRS.get(name, 1) for name in scene.classes]
-    found = codes[scene.labels]
-    plants = found == _ASPRS["vegetation"]
-    found[plants] += np.digitize(scene.height[plants], (_SHRUB, _TREE)).astype(np.uint8)
-    return found

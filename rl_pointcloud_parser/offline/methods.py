@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..cloud import Cloud
 from ..errors import InputError
 from ..models.choice import choose_model
 from ..scene import PAPER_STEPS
+
+if TYPE_CHECKING:
+    from ..parsing.paper.parser import PaperParser
+    from ..parsing.parser import Parser
 
 
 @dataclass(frozen=True)
@@ -35,22 +40,37 @@ class Method:
         """The shipped model for a cloud. The paper's method has only one."""
         return choose_model(cloud) if self.name == "fast" else "indoor"
 
-    def load(self, model: str, device: str) -> Any:
+    def load(self, model: str, device: str) -> "Parser | PaperParser":
         """Its parser, which a process loads once for as long as the model's file is unchanged."""
-        from ..models.files import find_model
+        if self.name == "fast":
+            return load_fast(model, device)
+        return _load_paper(*_version_of("paper", model), device, self.steps)
 
-        path = find_model("parser" if self.name == "fast" else "paper", model)
-        return _load(self, path.resolve(), device, path.stat().st_mtime_ns)
+
+def load_fast(model: str, device: str) -> "Parser":
+    """`Method("fast").load`, for callers that need what only that parser has."""
+    return _load_fast(*_version_of("parser", model), device)
+
+
+def _version_of(kind: str, model: str) -> tuple[Path, int]:
+    """A model's file, and when it was written."""
+    from ..models.files import find_model
+
+    path = find_model(kind, model)
+    return path.resolve(), path.stat().st_mtime_ns
 
 
 @lru_cache(maxsize=4)
-def _load(method: Method, path: Any, device: str, _written: int) -> Any:
-    if method.name == "fast":
-        from ..parsing.parser import Parser
+def _load_fast(path: Path, _written: int, device: str) -> "Parser":
+    from ..parsing.parser import Parser
 
-        return Parser.load(path, device)
+    return Parser.load(path, device)
+
+
+@lru_cache(maxsize=4)
+def _load_paper(path: Path, _written: int, device: str, steps: int) -> "PaperParser":
     from ..parsing.paper.parser import PaperParser
 
     parser = PaperParser.load(path, device)
-    parser.steps = method.steps
+    parser.steps = steps
     return parser

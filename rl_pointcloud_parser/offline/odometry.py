@@ -1,7 +1,7 @@
 """Poses from the scans alone, by KISS-ICP (Vizzo et al. 2023), for recordings that have none."""
 
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from ..cloud import Cloud
 from ..errors import InputError
 from ..preprocessing.motion import deskew, twist_between
 from ..preprocessing.sampling import sample
+
+if TYPE_CHECKING:
+    from kiss_icp.kiss_icp import KissICP
 
 INSTALL_HINT = "pip install '.[odometry]', in the package's folder"
 
@@ -27,7 +30,7 @@ class Odometry:
     def __init__(self, start: np.ndarray) -> None:
         """`start` is the (4, 4) pose of the first scan in a level frame."""
         self._start = start
-        self._icp: Any = None
+        self._icp: KissICP | None = None
         self._last: tuple[int, np.ndarray] | None = None
         self._twist: np.ndarray | None = None
 
@@ -49,17 +52,17 @@ class Odometry:
         return pose
 
 
-def _kiss_icp(cloud: Cloud) -> Any:
+def _kiss_icp(cloud: Cloud) -> "KissICP":
     """KISS-ICP's defaults are for a car's 100 m; they are scaled to what this sensor sees."""
     from kiss_icp.config import KISSConfig
     from kiss_icp.kiss_icp import KissICP
 
     ranges = np.linalg.norm(sample(cloud), axis=1)
-    reach = float(np.clip(4 * np.quantile(ranges, 0.9), 8, 100)) if len(ranges) else 100.0
+    max_range = float(np.clip(4 * np.quantile(ranges, 0.9), 8, 100)) if len(ranges) else 100.0
     config = KISSConfig()
-    config.data.max_range, config.data.min_range = reach, _NEAREST * reach
+    config.data.max_range, config.data.min_range = max_range, _NEAREST * max_range
     config.data.deskew = False
-    config.mapping.voxel_size = reach / 100
-    config.adaptive_threshold.initial_threshold *= reach / 100
-    config.adaptive_threshold.min_motion_th *= reach / 100
+    config.mapping.voxel_size = max_range / 100
+    config.adaptive_threshold.initial_threshold *= max_range / 100
+    config.adaptive_threshold.min_motion_th *= max_range / 100
     return KissICP(config)

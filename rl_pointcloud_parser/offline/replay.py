@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..cloud import Cloud
 from ..config import DescriptorConfig, MapperConfig, ParserConfig
@@ -20,6 +20,14 @@ from .recording import Recording
 _Stage = TypeVar("_Stage")
 
 logger = logging.getLogger(__name__)
+
+
+class Replayed(NamedTuple):
+    """A scan's name, its cloud, and its scene if it was parsed."""
+
+    name: str
+    cloud: Cloud
+    scene: Scene | None
 
 
 class Replay:
@@ -55,14 +63,14 @@ class Replay:
             matching = matching.model_copy(update=frame)
             self.descriptor = self._load("descriptor", chain.add_descriptor(matching, out))
 
-    def run(self, bag: BagWriter | None) -> Iterator[tuple[str, Cloud, Scene | None]]:
-        """Take each scan through the stages, and yield its name, its cloud and its scene.
+    def run(self, bag: BagWriter | None) -> Iterator[Replayed]:
+        """Take each scan through the stages, and write their messages to `bag`.
 
         Raises:
             InputError: A stage refused every scan. If it refused only some, that is logged.
         """
         self._bag, obstacles = bag, self._chain.obstacles
-        unplaced, unclear = [], []
+        without_pose, ground_warnings = [], []
         for name, time, scan, transforms in self._recording.steps():
             self._time, self.scans = time, self.scans + 1
             if bag is not None:
@@ -70,21 +78,23 @@ class Replay:
                     bag.write(*link)
             scene = self._take(scan)
             if not (scan.fixed or self.mapper):
-                unplaced.append(scan.why)
+                without_pose.append(scan.why)
             if obstacles and (warning := obstacles.load().warning):
-                unclear.append(warning)
-            yield name, scan.cloud, scene
+                ground_warnings.append(warning)
+            yield Replayed(name, scan.cloud, scene)
         for causes in self._refusals.values():
             if len(causes) == self.scans:
                 raise InputError(causes[0])
-        for causes in filter(None, [*self._refusals.values(), unplaced, unclear]):
-            kinds = [re.sub(r"[\d.,]+", "", cause) for cause in causes]  # whatever their numbers
-            for kind, count in Counter(kinds).items():
-                logger.warning(
-                    "for %d of %d scans, %s", count, self.scans, causes[kinds.index(kind)]
-                )
+        for causes in filter(None, [*self._refusals.values(), without_pose, ground_warnings]):
+            self._summarise(causes)
         if self.mapper and self.mapper.map is not None:  # the bag ends with the whole map
             self.mapper.publish_map(self._publish)
+
+    def _summarise(self, causes: list[str]) -> None:
+        """Log each cause once, with its count. Causes that differ only in numbers are one."""
+        kinds = [re.sub(r"[\d.,]+", "", cause) for cause in causes]
+        for kind, count in Counter(kinds).items():
+            logger.warning("for %d of %d scans, %s", count, self.scans, causes[kinds.index(kind)])
 
     def _take(self, scan: Scan) -> Scene | None:
         parser, chain = self.parser, self._chain
@@ -93,7 +103,7 @@ class Replay:
         if parser is None or parser.latest is None or parser.latest is earlier:
             return None
         if parser.wants_context and chain.mapper is None:
-            # A map that is never published, for a depth camera to be parsed in as it is live.
+            # A depth camera is parsed with the map about it, as in a node, so one is kept for it.
             surroundings = chain.add_mapper(MapperConfig(fixed_frame=self._recording.poses.frame))
             self._load("context", surroundings)
             surroundings.submit(parser.latest.scan)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..atomic import replacing
 from ..config import DescriptorConfig
@@ -14,7 +13,9 @@ from ..io.files import CLOUD_SUFFIXES, WRITTEN_SUFFIXES
 from ..viewing.picture import save_picture
 from .files import FileParser
 from .recording import Recording, Selection
-from .replay import Replay
+from .replay import Replay, Replayed
+
+_Watch = Callable[[Recording, Iterable[Replayed]], Iterable[Replayed]]
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class RecordingParser:
         output: Path | None,
         suffix: str | None = None,
         picture: Path | None = None,
-        watch: Callable[[Recording, Iterable[Any]], Iterable[Any]] = lambda _, scans: scans,
+        watch: _Watch = lambda _, scans: scans,
     ) -> tuple[int, str]:
         """Write what is asked for, and give the number of scans and the model's name.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..cloud import MAX_SENSORS, Cloud
 from ..config import ObstacleConfig
 from ..preprocessing.cropping import BlindnessCheck, crop
 from ..preprocessing.ground import Ground, find_ground
@@ -14,8 +14,6 @@ from ..preprocessing.scan import Scan, Surroundings
 from . import messages
 from .stage import Figures, Publish, Stage
 from .topics import GROUND_POINTS, OBSTACLE_POINTS
-
-_MAX_SENSORS = 32
 
 
 @dataclass
@@ -45,7 +43,7 @@ class ObstacleStage(Stage[ObstacleConfig, Scan]):
         height = config.sensor_height or scan.cloud.sensor_height
         scan = replace(scan, cloud=replace(scan.cloud, sensor_height=height))
         xyz, returns, kept = crop(scan, config.crop_box, config.max_range)
-        if len(self._sensors) > _MAX_SENSORS:
+        if len(self._sensors) > MAX_SENSORS:
             self._sensors.clear()
         sensor = self._sensors[scan.cloud.frame]
         if blind := sensor.blindness.why_blind(len(xyz), returns, kept):

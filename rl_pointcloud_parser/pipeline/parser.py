@@ -182,7 +182,8 @@ def _labeled_points(header: Message, scan: Scan) -> Message:
     if cloud.intensity is not None:
         columns["intensity"] = cloud.intensity.astype(np.float32, copy=False)
     columns["label"] = labels.astype(messages.LABEL_DTYPE)
-    return messages.cloud_message(header, columns, getattr(cloud.source, "shape", None))
+    shape = None if cloud.source is None else cloud.source.shape
+    return messages.cloud_message(header, columns, shape)
 
 
 def _track_table(header: Message, parsed: Parsed) -> Message:

@@ -41,7 +41,7 @@ class Axes:
         """The cloud, scaled."""
         if self.scale == 1:
             return cloud
-        if getattr(cloud.source, "metres", (1, 1, 1)) != (1, 1, 1):
+        if cloud.source is not None and cloud.source.metres != (1, 1, 1):
             raise InputError("the file states its unit, and is converted: leave out `scale`")
         return replace(cloud, xyz=cloud.xyz * np.float64(self.scale))
 
@@ -59,7 +59,7 @@ class Axes:
             return None
         up = cloud_up(few[np.abs(few).max(axis=1) < 10 * _GEOREFERENCED])
         # LAS has z up by its standard, which settles a close call.
-        if up.rival and getattr(cloud.source, "format", "") != "las":
+        if up.rival and (cloud.source is None or cloud.source.format != "las"):
             raise InputError(
                 f"the points do not show whether z or {up.rival} is up: give `up` z or "
                 f"`up` {up.rival}"

@@ -1,6 +1,6 @@
 """A scan as its sensor saw it: returns binned by bearing, range and pitch."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _WIDEST_THING = 2.0  # metres
 _SOLID = 8  # returns on an island, which show that the sensor would have seen more of it
 _BEHIND = 1.15  # times its range, beyond which the rays beside it have gone on
 _LEVEL = 0.1  # metres
+
+_Real = float | np.floating
 
 
 class Rays(NamedTuple):
@@ -66,7 +68,7 @@ def find_foreground(terrain: Terrain, rays: Rays) -> np.ndarray:
 
 
 @inlined_kernel
-def _angle(y: Any, x: Any) -> Any:
+def _angle(y: _Real, x: _Real) -> _Real:
     """Of a point in the first quadrant, as a share of a right angle, to within 0.2 degrees."""
     ratio = min(x, y) / (max(x, y) + np.float32(1e-9))
     share = ratio * (np.float32(0.5) + np.float32(0.1738) * (np.float32(1) - ratio))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..cloud import MAX_SENSORS, Cloud
 from ..config import StageConfig
 from ..errors import InputError
 from ..io.transforms import OutOfTime, TooEarly, TransformBuffer, TransformError
@@ -17,7 +17,6 @@ from .sampling import sample, viewing_axis
 from .scan import Scan, height_of
 from .up import SAMPLE
 
-_MAX_SENSORS = 32
 _BACKWARD_JUMP = 0.25e9  # nanoseconds; less is a jittery stamp, not a bag that looped
 _OTHER_CLOCK = 2.0  # seconds between a cloud and TF that no delay explains
 _BODY_TO_OPTICAL = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]], np.float32)  # REP 103
@@ -115,7 +114,7 @@ class TfLookup:
                 each.stamp, each.motion = 0, Motion()
         sensor = self._sensors.pop(frame) if frame in self._sensors else _Sensor()
         self._sensors[frame] = sensor  # last, as the first makes room
-        if len(self._sensors) > _MAX_SENSORS:
+        if len(self._sensors) > MAX_SENSORS:
             del self._sensors[next(iter(self._sensors))]
         sensor.stamp = stamp
         return sensor

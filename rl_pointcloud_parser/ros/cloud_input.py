@@ -8,7 +8,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 
 from ..config import StageConfig
-from ..io.pointcloud2 import POINT_CLOUD, decode
+from ..io.pointcloud2 import decode
 from ..io.transforms import TransformBuffer, frame_name, stamp_of
 from ..pipeline.stage import Figures
 from ..preprocessing.scan import Scan
@@ -33,7 +33,7 @@ class CloudInput:
         self.buffer = TransformBuffer()
         self.tf_lookup = TfLookup(config, self.buffer)
         self.queue = CloudQueue[Arrival](self._is_early, config.tf_wait)
-        self.subscription: MatchedSubscription | None = None
+        self.subscription: MatchedSubscription[PointCloud2] | None = None
         self.classes: tuple[str, ...] = ()
         self.warning = ""
         self._node, self._meter, self._age = node, Meter(), 0.0
@@ -49,7 +49,7 @@ class CloudInput:
 
         reliability = self.tf_lookup.config.reliability
         self.subscription = MatchedSubscription(
-            self._node, POINT_CLOUD, topic, on_cloud, reliability
+            self._node, PointCloud2, topic, on_cloud, reliability
         )
 
     def follow(self) -> None:
@@ -61,7 +61,7 @@ class CloudInput:
         """For diagnostics."""
         figures: Figures = {
             "age on arrival (s)": round(self._age, 3),
-            "decode and look up (ms)": round(1e3 * self._meter.usual("read"), 1),
+            "decode and look up (ms)": round(1e3 * self._meter.median_time("read"), 1),
             **self.tf_lookup.status(),
         }
         if self.subscription:

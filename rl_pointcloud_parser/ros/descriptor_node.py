@@ -1,7 +1,5 @@
 """`descriptor_node`: an embedding for each object, its name, and the id that it had before."""
 
-from typing import Any
-
 from ..config import DescriptorConfig
 from ..pipeline import topics
 from .node import ChainNode
@@ -14,7 +12,7 @@ class DescriptorNode(StoreNode[DescriptorConfig]):
 
     publishes = (topics.EMBEDDINGS, topics.MATCH_MARKERS)
 
-    def __init__(self, upstream: ChainNode | None = None, **options: Any) -> None:
+    def __init__(self, upstream: ChainNode | None = None, **options: object) -> None:
         super().__init__("descriptor_node", DescriptorConfig, upstream, **options)
         self.descriptor = self.add_store(self.chain.add_descriptor(self.config, self.publish))
 

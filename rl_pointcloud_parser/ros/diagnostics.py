@@ -43,7 +43,7 @@ class Reporter:
         message.header.stamp = node.get_clock().now().to_msg()
         self._publisher.publish(message)
 
-        # The same cause with a new stamp or count is no news.
+        # A summary that differs only in its numbers is not logged again.
         if (gist := re.sub(r"[\d.,]+", "", summary)) != self._logged:
             self._logged = gist
             if level == OK:

@@ -1,7 +1,5 @@
 """`mapper_node`: a labelled voxel map from the clouds of one sensor or several."""
 
-from typing import Any
-
 from ..config import MapperConfig
 from ..pipeline import topics
 from .node import ChainNode
@@ -14,7 +12,7 @@ class MapperNode(StoreNode[MapperConfig]):
 
     publishes = (topics.SEMANTIC_MAP, topics.LOCAL_MAP, topics.OCCUPANCY, topics.MAP_OBJECTS)
 
-    def __init__(self, upstream: ChainNode | None = None, **options: Any) -> None:
+    def __init__(self, upstream: ChainNode | None = None, **options: object) -> None:
         super().__init__("mapper_node", MapperConfig, upstream, **options)
         self.mapper = self.add_store(self.chain.add_mapper(self.config, self.publish))
 

@@ -27,7 +27,7 @@ class Meter:
         self._stamps: deque[tuple[str, int]] = deque(maxlen=_WINDOW)
         self._periods: deque[tuple[str, int]] = deque(maxlen=_WINDOW)
         self._gaps: deque[int] = deque(maxlen=_WINDOW)
-        self._answers: deque[float] = deque(maxlen=_WINDOW)
+        self._finishes: deque[float] = deque(maxlen=_WINDOW)
         self._steps: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WINDOW))
 
     def arrived(self, sensor: str, stamp: int) -> None:
@@ -45,10 +45,10 @@ class Meter:
                     self.missing += self._gaps[-1]
                 self._periods.append((sensor, step))
 
-    def answered(self) -> None:
+    def finished(self) -> None:
         """Note that a cloud went through."""
         with self._lock:
-            self._answers.append(time.monotonic())
+            self._finishes.append(time.monotonic())
 
     @contextmanager
     def timing(self, step: str) -> Iterator[None]:
@@ -62,7 +62,7 @@ class Meter:
         with self._lock:
             self._steps[step].append(seconds)
 
-    def usual(self, step: str) -> float:
+    def median_time(self, step: str) -> float:
         """The median seconds of a step's recent runs; 0 before its first."""
         with self._lock:
             return median(self._steps.get(step, [0.0]))
@@ -83,7 +83,7 @@ class Meter:
             "large clouds from a best-effort publisher, or the driver skips them"
         )
 
-    def arrivals(self) -> Figures:
+    def input_figures(self) -> Figures:
         """The recent rate at which clouds come, and the counts so far."""
         with self._lock:
             return {
@@ -92,10 +92,10 @@ class Meter:
                 "lost before arrival": self.missing,
             }
 
-    def answers(self) -> Figures:
+    def output_figures(self) -> Figures:
         """The recent rate at which clouds go through, and the times of the steps."""
         with self._lock:
-            rate = _rate(self._answers)
+            rate = _rate(self._finishes)
         return {"output rate (Hz)": rate, **self.times()}
 
     def times(self) -> Figures:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -39,9 +39,11 @@ class ChainNode(Node, Generic[ConfigT]):
 
     subscribes: ClassVar[str]
     publishes: ClassVar[tuple[Topic, ...]]
+    # Only then do gaps in the stamps mean lost clouds. Further down, they are the parser's drops.
+    reads_sensor: ClassVar[bool] = False
 
     def __init__(
-        self, name: str, kind: type[ConfigT], upstream: "ChainNode | None", **options: Any
+        self, name: str, kind: type[ConfigT], upstream: "ChainNode | None", **options: object
     ) -> None:
         """`upstream` is the node before it in this process, if any. `options` are rclpy's."""
         super().__init__(name, **options)
@@ -80,24 +82,24 @@ class ChainNode(Node, Generic[ConfigT]):
         Args:
             prepare: Called on that thread, once the stage has loaded.
             on_load: Called after that on the node's own thread, where callbacks run.
-            rest: From the seconds that a scan usually takes, to those for which to pause after it.
+            rest: Gives the seconds to pause after a scan, from the seconds that one usually takes.
         """
-        first = self.input is not None and not self.workers
-        queue = self.input.queue if self.input and first else CloudQueue[Arrival]()
+        source = None if self.workers else self.input  # only the first worker takes messages
+        queue = source.queue if source else CloudQueue[Arrival]()
         worker = Worker(name, link, queue, self.publish, self.get_logger().error)
         before = self.workers or (self._upstream.workers if self._upstream else [])
 
         def prepare_stage(stage: StageT) -> None:
-            if self.input and first:
-                self.input.tf_lookup.warm_up()
+            if source:
+                source.tf_lookup.warm_up()
             prepare()
             stage.config = self.config  # a parameter may have been set meanwhile
 
         def on_loaded() -> None:
             if worker.stage is not None:
                 on_load(worker.stage)
-                if self.input and first:
-                    self.input.subscribe(self.subscribes, worker.receive)
+                if source:
+                    source.subscribe(self.subscribes, worker.receive)
             self._listening_since = time.monotonic()
             self._report()
 
@@ -132,7 +134,11 @@ class ChainNode(Node, Generic[ConfigT]):
     def figures(self) -> Figures:
         """For diagnostics. Rates and times are those of the last worker."""
         first, last = self.workers[0], self.workers[-1]
-        figures = {**first.meter.arrivals(), **last.meter.answers(), **self._publishing.times()}
+        figures = {
+            **first.meter.input_figures(),
+            **last.meter.output_figures(),
+            **self._publishing.times(),
+        }
         figures["dropped"] = sum(worker.queue.dropped for worker in self.workers)
         figures["failed"] = sum(worker.failed for worker in self.workers)
         for worker in self.workers:
@@ -170,8 +176,8 @@ class ChainNode(Node, Generic[ConfigT]):
             cause = subscription.why_silent() if subscription else "the parser has sent nothing"
             return Health(WARN, cause)
         warning = self.input.warning if self.input else ""
-        if worst.level == OK and not warning and self.subscribes == "points":
-            warning = meter.losses()  # further down the chain, gaps are the parser's drops
+        if worst.level == OK and not warning and self.reads_sensor:
+            warning = meter.losses()
         if warning and worst.level == WARN:
             return Health(WARN, f"{worst.summary}; {warning}")
         return Health(WARN, warning) if warning and worst.level == OK else worst

@@ -1,15 +1,8 @@
 """A config's fields as ROS parameters, with their descriptions and ranges."""
 
-import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from difflib import get_close_matches
-from functools import cache
-from itertools import pairwise
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-import yaml
 from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import (
     FloatingPointRange,
@@ -17,12 +10,12 @@ from rcl_interfaces.msg import (
     ParameterDescriptor,
     SetParametersResult,
 )
-from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from ..config import Config, DescriptorConfig, MapperConfig, ParserConfig, limits
+from ..config import Config, limits
 from ..errors import InputError
+from .parameter_names import check_names
 
 _Config = TypeVar("_Config", bound=Config)
 
@@ -31,8 +24,6 @@ LIVE = frozenset(
     {"context", "crop_box", "map_path", "obstacle_max_height", "obstacle_min_height"}
     | {"deskew", "find_body", "sensor_height"}
 )
-_KNOWN = {*ParserConfig.model_fields, *MapperConfig.model_fields, *DescriptorConfig.model_fields}
-_LAUNCH_ARGUMENTS = "/**/*"  # the section that lidar.launch.py writes its arguments in
 
 
 def declare(node: Node, kind: type[_Config], on_change: Callable[[_Config], None]) -> _Config:
@@ -43,7 +34,7 @@ def declare(node: Node, kind: type[_Config], on_change: Callable[[_Config], None
     """
     # rclpy has no public way to list the values that a node was started with.
     given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
-    _check_names(node, set(given), set(kind.model_fields))
+    check_names(node, set(given), set(kind.model_fields))
     values = {name: value for name, value in given.items() if name in kind.model_fields}
     config = _checked(kind, values)
     for name, value in config.model_dump(mode="json").items():
@@ -74,7 +65,7 @@ def explain(error: RuntimeError) -> str:
     )
 
 
-def _checked(kind: type[_Config], values: dict[str, Any]) -> _Config:
+def _checked(kind: type[_Config], values: dict[str, object]) -> _Config:
     """The config. A list may be text, as from a launch argument or `ros2 param set "[0, 0.5]"`."""
     lists = {
         name: [item.strip() for item in value.strip().strip("[]").split(",")]
@@ -97,72 +88,3 @@ def _descriptor(name: str, field: FieldInfo) -> ParameterDescriptor:
             span = FloatingPointRange(from_value=float(low), to_value=float(high))
             descriptor.floating_point_range = [span]
     return descriptor
-
-
-def _check_names(node: Node, given: set[str], own: set[str]) -> None:
-    """Refuse the unknown names that were meant for this node, and warn of others without effect."""
-    shared: set[str] = set()
-    addressed: set[str] = set()
-    unmatched: list[str] = []
-    for section, names in _sections_on_command_line():
-        target = section.rpartition("/")[-1]
-        if target in ("*", "**") and section != _LAUNCH_ARGUMENTS:
-            shared |= names
-        elif target != "*" and _matches(section, node.get_fully_qualified_name()):
-            addressed |= names
-        elif target in (node.get_name(), "perception_node") and names & own:
-            unmatched.append(section)
-
-    known = _KNOWN | own
-    unknown = {name for name in given - known if not node.has_parameter(name)}
-    if refused := unknown - (shared - addressed):
-        raise InputError(f"{node.get_name()} has no parameter {_with_guesses(refused, known)}")
-    if unknown:
-        _warn(f"unknown parameters under /** are ignored: {_with_guesses(unknown, known)}")
-    if misplaced := (addressed & known) - own:
-        _warn(f"{node.get_name()} ignores another node's {', '.join(sorted(misplaced))}")
-    if unmatched and not addressed:
-        _warn(
-            f"the parameters under {', '.join(unmatched)} do not reach "
-            f"{node.get_fully_qualified_name()}: put them under /**/{node.get_name()}"
-        )
-
-
-def _matches(section: str, node_name: str) -> bool:
-    """ROS's rule: `/*` stands for one part of a full name, and `/**` for any number."""
-    return bool(re.fullmatch(section.replace("/*", r"(/\w+)"), node_name))
-
-
-def _sections_on_command_line() -> Iterator[tuple[str, set[str]]]:
-    """Each section of this process's parameter files: its node name or pattern, and its names."""
-    for flag, path in pairwise(sys.argv):
-        if flag == "--params-file":
-            yield from _sections(yaml.load(Path(path).read_bytes(), yaml.BaseLoader) or {}, "")
-
-
-def _sections(tree: dict[str, Any], prefix: str) -> Iterator[tuple[str, set[str]]]:
-    for key, branch in tree.items():
-        if key == "ros__parameters":
-            yield prefix, set(_dotted_names(branch))
-        else:
-            yield from _sections(branch, f"{prefix}/{key.strip('/')}")
-
-
-def _dotted_names(tree: dict[str, Any]) -> Iterator[str]:
-    for key, branch in tree.items():
-        if isinstance(branch, dict):
-            yield from (f"{key}.{name}" for name in _dotted_names(branch))
-        else:
-            yield key
-
-
-def _with_guesses(names: set[str], known: set[str]) -> str:
-    guesses = {name: get_close_matches(name, known, n=1, cutoff=0.75) for name in sorted(names)}
-    return ", ".join(
-        f"{name} (did you mean {near[0]}?)" if near else name for name, near in guesses.items()
-    )
-
-
-@cache  # perception_node's three nodes read the same files
-def _warn(text: str) -> None:
-    get_logger("rl_pointcloud_parser").warning(text)

@@ -1,14 +1,13 @@
 """`parser_node`: obstacles, labels, objects and tracks for one sensor's clouds."""
 
 from dataclasses import replace
-from typing import Any
 
 from sensor_msgs.msg import PointCloud2
 
 from .. import runtime
 from ..config import ParserConfig
 from ..errors import InputError
-from ..io.pointcloud2 import POINT_CLOUD, decode
+from ..io.pointcloud2 import decode
 from ..pipeline import topics
 from ..pipeline.stage import Figures
 from .node import ChainNode
@@ -23,6 +22,7 @@ class ParserNode(ChainNode[ParserConfig]):
     """
 
     subscribes = "points"
+    reads_sensor = True
     publishes = (
         topics.OBSTACLE_POINTS,
         topics.GROUND_POINTS,
@@ -34,9 +34,9 @@ class ParserNode(ChainNode[ParserConfig]):
         topics.SEARCH_MARKERS,
     )
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         super().__init__("parser_node", ParserConfig, None, **options)
-        self._local_map: MatchedSubscription | None = None
+        self._local_map: MatchedSubscription[PointCloud2] | None = None
         obstacles = self.chain.add_obstacles(self.config, self.publish)
         parser = self.chain.add_parser(self.config, self.publish)
         self.obstacles = self.add_worker("obstacles", obstacles, runtime.prepare_worker)
@@ -49,11 +49,11 @@ class ParserNode(ChainNode[ParserConfig]):
             self._local_map.follow()
         elif self.parser.stage and self.parser.stage.wants_context and not self.chain.mapper:
             self._local_map = MatchedSubscription(
-                self, POINT_CLOUD, topics.LOCAL_MAP.name, self._on_local_map, depth=1
+                self, PointCloud2, topics.LOCAL_MAP.name, self._on_local_map, depth=1
             )
 
     def figures(self) -> Figures:
-        own = {f"obstacles: {name}": v for name, v in self.obstacles.meter.answers().items()}
+        own = {f"obstacles: {name}": v for name, v in self.obstacles.meter.output_figures().items()}
         return super().figures() | own
 
     def _on_local_map(self, message: PointCloud2) -> None:

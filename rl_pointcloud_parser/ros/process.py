@@ -69,7 +69,7 @@ def run(*makers: Callable[..., ChainNode]) -> None:
             ending.callback(_stop, nodes)
             for make in makers:
                 nodes.append(make(*nodes[-1:]))
-            _spin_apart(nodes)
+            _spin_on_threads(nodes)
     except (InputError, OSError) as error:
         print(f"{Path(sys.argv[0]).name}: {' '.join(str(error).split())}", file=sys.stderr)
         status = 1
@@ -80,7 +80,7 @@ def run(*makers: Callable[..., ChainNode]) -> None:
     sys.exit(status)
 
 
-def _spin_apart(nodes: Sequence[ChainNode]) -> None:
+def _spin_on_threads(nodes: Sequence[ChainNode]) -> None:
     """Spin each node on its own thread, so that one's service holds up no other's clouds."""
     ending = threading.Event()
 

@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from ..cloud import MAX_SENSORS
+
 _Item = TypeVar("_Item")
 
 _DEPTH = 16  # for each sensor: half a second of a depth camera, while TF catches up
-_MAX_SENSORS = 32
 
 
 class CloudQueue(Generic[_Item]):
@@ -35,7 +36,7 @@ class CloudQueue(Generic[_Item]):
     def put(self, sensor: str, item: _Item) -> None:
         """Add an item, without waiting."""
         with self._changed:
-            if sensor not in self._queues and len(self._queues) >= _MAX_SENSORS:
+            if sensor not in self._queues and len(self._queues) >= MAX_SENSORS:
                 self.dropped += len(self._queues.pop(next(iter(self._queues))))
             queue = self._queues.setdefault(sensor, deque())
             queue.append((time.monotonic(), item))
@@ -60,7 +61,7 @@ class CloudQueue(Generic[_Item]):
             return None
 
     def retry(self) -> None:
-        """Say that an early item may be ready now."""
+        """Wake `take`, as an early item may be ready now."""
         with self._changed:
             if self._queues:
                 self._changed.notify()

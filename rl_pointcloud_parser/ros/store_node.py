@@ -3,11 +3,11 @@
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.parameter import Parameter
@@ -28,25 +28,27 @@ from .worker import Worker
 
 StoreT = TypeVar("StoreT", bound=Store)
 
+_Service = Callable[[Trigger.Request, Trigger.Response], Awaitable[Trigger.Response]]
+
 _LIGHT_WORK, _LONGEST_REST = 0.04, 0.2  # seconds
 
 
 class StoreNode(ChainNode[StoreConfigT]):
     """A node that builds something up from labelled clouds, and keeps it in `map_path`.
 
-    One more thread does all that touches the disk, in turn. It holds the worker up only to copy
-    the store or to put a loaded one in place, and no callback waits for it.
+    A thread of its own saves and loads, so no callback waits for the disk. The worker is paused
+    only while the store is copied, or a loaded one is put in place.
     """
 
     subscribes = LABELED_POINTS.name
 
     def __init__(
-        self, name: str, kind: type[StoreConfigT], upstream: ChainNode | None, **options: Any
+        self, name: str, kind: type[StoreConfigT], upstream: ChainNode | None, **options: object
     ) -> None:
         super().__init__(name, kind, upstream, **options)
         self._disk = ThreadPoolExecutor(1, f"{name} disk", runtime.prepare_background_worker)
         self._saved_at, self._saving = time.monotonic(), threading.Event()
-        self._trouble = self._last_save = ""
+        self._disk_error = self._last_save = ""
         # The stores of one process share a `map_path`, whichever of them it is set on.
         self._peers: list[StoreNode] = upstream._peers if isinstance(upstream, StoreNode) else []
         self._peers.append(self)
@@ -54,13 +56,13 @@ class StoreNode(ChainNode[StoreConfigT]):
     def add_store(self, link: Link[StoreT]) -> Worker[StoreT]:
         """Run the node's stage, from what is saved, and offer its services once it has loaded."""
         if self.input:
-            subscribe_latched(self, LABEL_INFO.type, LABEL_INFO.name, self._on_names, depth=1)
+            subscribe_latched(self, LabelInfo, LABEL_INFO.name, self._on_label_info, depth=1)
 
         def prepare() -> None:
             runtime.prepare_background_worker()
             link.load().config = self.config
             if self.config.map_path:
-                self._unasked(partial(_open, link.load()))
+                self._run_unattended(partial(_open, link.load()))
 
         return self.add_worker(self.get_name(), link, prepare, self._offer_services, _rest)
 
@@ -69,7 +71,7 @@ class StoreNode(ChainNode[StoreConfigT]):
         period = self.config.save_period
         if 0 < period < time.monotonic() - self._saved_at and not self._saving.is_set():
             self._saving.set()
-            self._disk.submit(self._save_on_time)
+            self._disk.submit(self._save_periodically)
 
     def figures(self) -> Figures:
         return super().figures() | ({"last save": self._last_save} if self._last_save else {})
@@ -78,13 +80,13 @@ class StoreNode(ChainNode[StoreConfigT]):
         """End the worker, and then save, however long that takes."""
         super().stop(timeout)
         self._disk.shutdown()
-        self._saving.set()  # for good
+        self._saving.set()  # so that `follow` starts no more saves
         if (stage := self.workers[0].stage if self.workers else None) is None:
             return
         # If `map_path` has since been set to a bad one, the last good one will do.
         for path in filter(None, dict.fromkeys([self.config.map_path, stage.file.last_path])):
             if stage.unsaved:
-                self._unasked(partial(self._save, stage, path, last_chance=True))
+                self._run_unattended(partial(self._save, stage, path, last_chance=True))
         if self is self._peers[-1]:
             for worker in (peer.workers[0] for peer in self._peers):
                 if worker.stage is not None:
@@ -97,7 +99,7 @@ class StoreNode(ChainNode[StoreConfigT]):
             callback = self._service(partial(action, stage))
             self.create_service(Trigger, f"~/{name}", callback, callback_group=group)
 
-    def _service(self, action: Callable[[], str]) -> Callable[..., Any]:
+    def _service(self, action: Callable[[], str]) -> _Service:
         async def serve(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
             answer = Future(executor=self.executor)
             self._disk.submit(lambda: answer.set_result(self._attempt(action)))
@@ -110,25 +112,25 @@ class StoreNode(ChainNode[StoreConfigT]):
         with self.workers[0].lock:
             write = stage.snapshot(path or self.config.map_path, last_chance=last_chance)
         try:
-            self._last_save, self._trouble = write(), ""
+            self._last_save, self._disk_error = write(), ""
         except Exception:
             stage.unsaved = True
             raise
         return self._last_save
 
-    def _save_on_time(self) -> None:
+    def _save_periodically(self) -> None:
         stage = self.workers[0].stage
         if stage is not None and stage.unsaved and self.config.map_path:
-            self._unasked(partial(self._save, stage))
+            self._run_unattended(partial(self._save, stage))
         self._saved_at = time.monotonic()
         self._saving.clear()
 
     def _load(self, stage: Store) -> str:
         put_in_place = stage.read()
         if stage.unsaved and stage.file.last_path not in ("", self.config.map_path):
-            self._save(stage, stage.file.last_path, last_chance=True)  # the map that is left
+            self._save(stage, stage.file.last_path, last_chance=True)  # keep the old map
         with self.workers[0].lock:
-            done, self._trouble = put_in_place(), ""
+            done, self._disk_error = put_in_place(), ""
             with suppress(InputError, OSError):  # the next save says why
                 stage.file.claim(self.config.map_path)
         return done
@@ -147,14 +149,14 @@ class StoreNode(ChainNode[StoreConfigT]):
             self.get_logger().error(traceback.format_exc())
             return False, repr(error)
 
-    def _unasked(self, action: Callable[[], str]) -> None:
+    def _run_unattended(self, action: Callable[[], str]) -> None:
         """Run an action that has no caller to answer. Its failure stays on diagnostics."""
         success, message = self._attempt(action)
         if success:
             self.get_logger().info(message)
         else:
-            self._trouble = f"map_path: {message}"
-            self.get_logger().error(self._trouble)
+            self._disk_error = f"map_path: {message}"
+            self.get_logger().error(self._disk_error)
 
     def _reconfigure(self, config: StoreConfigT) -> None:
         super()._reconfigure(config)
@@ -164,12 +166,14 @@ class StoreNode(ChainNode[StoreConfigT]):
 
     def _health(self) -> Health:
         health = super()._health()
-        if not self._trouble:
+        if not self._disk_error:
             return health
-        summary = self._trouble if health.level == OK else f"{health.summary}; {self._trouble}"
+        summary = (
+            self._disk_error if health.level == OK else f"{health.summary}; {self._disk_error}"
+        )
         return Health(max(health.level, WARN), summary)
 
-    def _on_names(self, message: LabelInfo) -> None:
+    def _on_label_info(self, message: LabelInfo) -> None:
         assert self.input
         names = {c.class_id: c.class_name for c in message.class_map if c.class_id < INVALID}
         count = max(names, default=-1) + 1
@@ -186,5 +190,5 @@ def _open(stage: Store) -> str:
 
 
 def _rest(busy: float) -> float:
-    """When the cores run short, it is these nodes that shed scans, and not the parser."""
+    """Seconds to pause after a scan that took `busy`, which leaves the parser its cores."""
     return min(max(4 * (busy - _LIGHT_WORK), 0), _LONGEST_REST)

@@ -1,19 +1,25 @@
 """Subscriptions that match whatever publishes, and that can say why nothing comes."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Generic, TypeVar
 
+from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+from tf2_msgs.msg import TFMessage
 
 from ..io.pointcloud2 import POINT_CLOUD
-from ..io.transforms import TF, TransformBuffer
-from .convert import message_class
+from ..io.transforms import TransformBuffer
+from .convert import type_name_of
 from .environment import shipped_profile
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
+
+MessageT = TypeVar("MessageT")
 
 
 def qos(depth: int, *, reliable: bool = True, latched: bool = False) -> QoSProfile:
@@ -26,23 +32,26 @@ def qos(depth: int, *, reliable: bool = True, latched: bool = False) -> QoSProfi
 
 
 def subscribe(
-    node: Any, type_name: str, topic: str, callback: Callable[[Any], None], profile: QoSProfile
-) -> Any:
-    """A subscription without rclpy's warning of a QoS mismatch, which another one makes good."""
+    node: Node,
+    kind: type[MessageT],
+    topic: str,
+    callback: Callable[[MessageT], None],
+    profile: QoSProfile,
+) -> Subscription:
+    """Subscribe without rclpy's warning of a QoS mismatch, as the callers deal with those."""
     quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
-    kind = message_class(type_name)
     return node.create_subscription(kind, topic, callback, profile, event_callbacks=quiet)
 
 
 def subscribe_latched(
-    node: Any, type_name: str, topic: str, callback: Callable[[Any], None], depth: int
+    node: Node, kind: type[MessageT], topic: str, callback: Callable[[MessageT], None], depth: int
 ) -> None:
     """Hear a latched topic, also from a bag that plays it unlatched. Messages may come twice."""
     for latched in (True, False):
-        subscribe(node, type_name, topic, callback, qos(depth, latched=latched))
+        subscribe(node, kind, topic, callback, qos(depth, latched=latched))
 
 
-class MatchedSubscription:
+class MatchedSubscription(Generic[MessageT]):
     """A subscription whose QoS follows the publishers', as long as `follow` is called now and then.
 
     A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses
@@ -55,14 +64,14 @@ class MatchedSubscription:
 
     def __init__(
         self,
-        node: Any,
-        type_name: str,
+        node: Node,
+        kind: type[MessageT],
         topic: str,
-        callback: Callable[[Any], None],
+        callback: Callable[[MessageT], None],
         reliability: str = "auto",
         depth: int = 5,
     ) -> None:
-        self._node, self._type_name, self._name = node, type_name, topic
+        self._node, self._kind, self._name = node, kind, topic
         self._callback, self._reliability, self._depth = callback, reliability, depth
         self.reliable, self._latched = reliability != "best_effort", False
         self._subscription = self._subscribe()
@@ -70,7 +79,7 @@ class MatchedSubscription:
         self.follow()
 
     def follow(self) -> None:
-        """Subscribe anew if the publishers have changed their terms."""
+        """Subscribe anew if the publishers have changed their QoS."""
         if not (offers := self._offers()):
             return
         reliable = self.reliable
@@ -108,16 +117,16 @@ class MatchedSubscription:
             "ROS_DOMAIN_ID is the same"
         )
 
-    def _offers(self) -> list[Any]:
+    def _offers(self) -> list[QoSProfile]:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
-        return [one.qos_profile for one in publishers if one.topic_type == self._type_name]
+        return [one.qos_profile for one in publishers if one.topic_type == type_name_of(self._kind)]
 
-    def _subscribe(self) -> Any:
+    def _subscribe(self) -> Subscription:
         profile = qos(self._depth, reliable=self.reliable, latched=self._latched)
-        return subscribe(self._node, self._type_name, self._name, self._callback, profile)
+        return subscribe(self._node, self._kind, self._name, self._callback, profile)
 
 
-def cloud_topics(node: Any) -> list[str]:
+def cloud_topics(node: Node) -> list[str]:
     """The PointCloud2 topics that something other than this package's nodes publishes."""
     ours = ("parser_node", "mapper_node", "descriptor_node", node.get_name())
     return sorted(
@@ -129,13 +138,13 @@ def cloud_topics(node: Any) -> list[str]:
 
 
 def listen_to_tf(
-    node: Any, buffer: TransformBuffer, on_news: Callable[[], None]
-) -> MatchedSubscription:
+    node: Node, buffer: TransformBuffer, on_news: Callable[[], None]
+) -> MatchedSubscription[TFMessage]:
     """Fill the buffer from /tf and /tf_static. The result is the subscription to /tf."""
 
-    def receive(message: Any, static: bool) -> None:
+    def receive(message: TFMessage, static: bool) -> None:
         buffer.add_message(message, static)
         on_news()
 
-    subscribe_latched(node, TF, "/tf_static", lambda message: receive(message, True), 100)
-    return MatchedSubscription(node, TF, "/tf", lambda message: receive(message, False), depth=100)
+    subscribe_latched(node, TFMessage, "/tf_static", partial(receive, static=True), depth=100)
+    return MatchedSubscription(node, TFMessage, "/tf", partial(receive, static=False), depth=100)

@@ -20,7 +20,7 @@ _IDLE = 0.25  # seconds between looks at the latched outputs
 
 
 class Arrival(NamedTuple):
-    """A scan that waits its turn. A message is decoded only by `read`, as it may yet be dropped."""
+    """A queued scan. A message is decoded only by `read`, as it may yet be dropped."""
 
     frame: str
     stamp: int
@@ -70,7 +70,7 @@ class Worker(Generic[StageT]):
         Args:
             after: Loading waits for this, as two threads must not import torch at once.
             prepare: Called on the thread with the loaded stage, before its first scan.
-            rest: From the seconds that a scan usually takes, to those for which to pause after it.
+            rest: Gives the seconds to pause after a scan, from the seconds that one usually takes.
         """
         self._thread = threading.Thread(
             target=self._work, args=(after, prepare, rest), name=self.name, daemon=True
@@ -120,14 +120,14 @@ class Worker(Generic[StageT]):
         while not self.queue.closed:
             arrival = self.queue.take(_IDLE)
             try:
-                self._turn(stage, arrival)
+                self._step(stage, arrival)
             except Exception as error:  # whatever one message does, the next gets its turn
                 self.failed += 1
                 self._fail(error)
-            if arrival and (pause := rest(self.meter.usual("process"))):
+            if arrival and (pause := rest(self.meter.median_time("process"))):
                 time.sleep(pause)
 
-    def _turn(self, stage: StageT, arrival: Arrival | None) -> None:
+    def _step(self, stage: StageT, arrival: Arrival | None) -> None:
         scan = arrival and arrival.read()
         with self.lock:
             if scan is None:
@@ -135,7 +135,7 @@ class Worker(Generic[StageT]):
             else:
                 with self.meter.timing("process"):
                     self._link.run(scan)
-                self.meter.answered()
+                self.meter.finished()
                 warning = stage.warning
                 self.health = Health(WARN, warning) if warning else Health(OK, "running")
             self.figures = stage.status()

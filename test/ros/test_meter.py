@@ -12,7 +12,7 @@ def metered(**sensors):
 
 def test_gaps_in_the_stamps_count_as_lost_clouds():
     meter = metered(lidar=np.delete(np.arange(30) / 10, [8, 9, 15, 22]))
-    assert meter.arrivals()["lost before arrival"] == 4
+    assert meter.input_figures()["lost before arrival"] == 4
     assert meter.losses().startswith("4 of the last")
 
 

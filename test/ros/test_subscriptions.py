@@ -19,23 +19,23 @@ def cloud_of(megabytes):
 
 def follow(probe, reliability="auto"):
     sizes = []
-    follower = MatchedSubscription(
-        probe, POINT_CLOUD, "points", lambda m: sizes.append(m.width), reliability
+    subscription = MatchedSubscription(
+        probe, message_class(POINT_CLOUD), "points", lambda m: sizes.append(m.width), reliability
     )
-    probe.create_timer(0.05, follower.follow)
-    return follower, sizes
+    probe.create_timer(0.05, subscription.follow)
+    return subscription, sizes
 
 
 def test_a_best_effort_publisher_that_comes_later_is_heard(probe):
-    follower, sizes = follow(probe)
-    assert follower.reliable
+    subscription, sizes = follow(probe)
+    assert subscription.reliable
     publisher = probe.offer("points", profile=qos(5, reliable=False))
     probe.wait_for(lambda: publisher.publish(cloud_of(0.01)) or sizes)
-    assert not follower.reliable
+    assert not subscription.reliable
 
     probe.destroy_publisher(publisher)
     probe.offer("points")
-    probe.wait_for(lambda: follower.reliable)
+    probe.wait_for(lambda: subscription.reliable)
 
 
 def test_a_reliable_publishers_large_clouds_all_arrive(probe):
@@ -55,23 +55,23 @@ def test_a_cloud_that_was_latched_before_the_start_is_heard(probe):
 
 
 def test_silence_is_explained(probe):
-    follower, _ = follow(probe, reliability="reliable")
-    probe.wait_for(lambda: "or any other cloud" in follower.why_silent())
+    subscription, _ = follow(probe, reliability="reliable")
+    probe.wait_for(lambda: "or any other cloud" in subscription.why_silent())
     publisher = probe.offer("points", profile=qos(5, reliable=False))
-    probe.wait_for(lambda: "QoS mismatch" in follower.why_silent())
+    probe.wait_for(lambda: "QoS mismatch" in subscription.why_silent())
     probe.destroy_publisher(publisher)
     probe.offer("points")
-    probe.wait_for(lambda: "sends nothing" in follower.why_silent())
+    probe.wait_for(lambda: "sends nothing" in subscription.why_silent())
 
 
 def test_a_topic_of_another_type_is_named(probe):
-    follower, _ = follow(probe)
+    subscription, _ = follow(probe)
     context = rclpy.Context()  # one participant cannot give a topic two types
     context.init(args=[])
     driver = rclpy.create_node("driver", context=context)
     try:
         driver.create_publisher(message_class("sensor_msgs/msg/LaserScan"), "points", 5)
-        probe.wait_for(lambda: "carries sensor_msgs/msg/LaserScan" in follower.why_silent())
+        probe.wait_for(lambda: "carries sensor_msgs/msg/LaserScan" in subscription.why_silent())
     finally:
         driver.destroy_node()
         context.shutdown()

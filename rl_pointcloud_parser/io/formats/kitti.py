@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ...cloud import Table
 from ...errors import InputError
-from ..columns import Table
 from ..limits import check_count
 
 _KITTI = ("x", "y", "z", "intensity")

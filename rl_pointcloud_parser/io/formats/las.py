@@ -12,13 +12,13 @@ import lazrs
 import numpy as np
 from laspy.header import Version
 
-from ...cloud import is_valid
+from ...cloud import Table, is_valid
 from ...errors import InputError
-from ..columns import Columns, Table, flattened, free_name, numeric_name, plain_name
+from ..columns import Columns, flattened, free_name, numeric_name, plain_name
 from ..limits import MAX_FILE_POINTS, MAX_STREAMED_POINTS, check_count
 from .crs import metres_per_unit
 
-_REACH = 2**31 - 2  # steps from the offset that a stored coordinate can hold
+_MOST_STEPS = 2**31 - 2  # steps from the offset that a stored coordinate can hold
 _NAME_LENGTH = 32
 _VLR_BYTES, _EVLR_BYTES = 54, 60  # the size of each kind of record's own header
 
@@ -78,16 +78,17 @@ def _table(
 def _to_las(table: Table) -> laspy.LasData:
     columns = dict(table.columns)
     xyz = np.array([columns.pop(axis) for axis in "xyz"], np.float64).T  # by column, for speed
-    header = _header(table.header, coloured="red" in columns)
-    placed = _place_on_grid(header, xyz, keep_grid=table.header is not None)
+    source = table.header if isinstance(table.header, laspy.LasHeader) else None
+    header = _header(source, coloured="red" in columns)
+    held = _fit_grid(header, xyz, keep_grid=source is not None)
     columns = _declare(header, columns)
     las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(xyz), header=header))
     las.X, las.Y, las.Z = np.rint((xyz - header.offsets) / header.scales).astype(np.int32).T
     if len(xyz):
         for name, values in columns.items():
             las[name] = values
-    if not placed.all():
-        las.withheld = np.asarray(las.withheld) | ~placed
+    if not held.all():
+        las.withheld = np.asarray(las.withheld) | ~held
     return las
 
 
@@ -145,27 +146,27 @@ def _header(source: laspy.LasHeader | None, coloured: bool) -> laspy.LasHeader:
     return header
 
 
-def _place_on_grid(header: laspy.LasHeader, xyz: np.ndarray, keep_grid: bool) -> np.ndarray:
-    """Fit the header's grid to `xyz`, and move the rows that it cannot hold. Returns the others.
+def _fit_grid(header: laspy.LasHeader, xyz: np.ndarray, keep_grid: bool) -> np.ndarray:
+    """Fit the header's scales and offsets to (N, 3) `xyz`, and give (N,) which rows they hold.
 
-    LAS has no NaN, so an invalid row goes to (0, 0, 0), or to the grid's origin if that is far.
+    LAS has no NaN, so an invalid row is moved to (0, 0, 0), or to the offsets if that is far.
     """
     finite, valid = np.isfinite(xyz).all(axis=1), is_valid(*xyz.T)
     ends = np.zeros((2, 3))
     if valid.any():
         ends = np.array([(axis.min(), axis.max()) for axis in xyz.T.compress(valid, 1)]).T
-    outside = valid.any() and (np.abs(ends - header.offsets) > _REACH * header.scales).any()
+    outside = valid.any() and (np.abs(ends - header.offsets) > _MOST_STEPS * header.scales).any()
     if outside or not keep_grid:
-        far = np.abs(ends).max() > _REACH * 1e-5
+        far = np.abs(ends).max() > _MOST_STEPS * 1e-5
         header.offsets = np.rint(ends.mean(axis=0)) if far else np.zeros(3)
-        step = max(np.abs(ends - header.offsets).max() / _REACH, 1e-6)
+        step = max(np.abs(ends - header.offsets).max() / _MOST_STEPS, 1e-6)
         if step > 1e-3:
             raise InputError(
                 f"the points span {np.ptp(ends, axis=0).max():.3g} m, more than LAS can hold to "
                 "a millimetre: write PCD or PLY"
             )
         header.scales = np.full(3, 10 ** np.ceil(np.log10(step)))
-    if (np.abs(header.offsets) <= _REACH * header.scales).all():
+    if (np.abs(header.offsets) <= _MOST_STEPS * header.scales).all():
         xyz[~finite] = 0
         return finite
     xyz[~valid] = header.offsets

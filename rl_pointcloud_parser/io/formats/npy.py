@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ...cloud import Table
 from ...errors import InputError
-from ..columns import Table, from_records, name_columns, to_records
+from ..columns import from_records, name_columns, to_records
 from ..limits import check_count
 
 

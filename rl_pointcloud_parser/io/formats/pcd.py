@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
 
+from ...cloud import Table
 from ...errors import InputError
-from ..columns import Table, from_records, to_records
+from ..columns import from_records, to_records
 from ..limits import check_count
 
 _TYPES: dict[str, Literal["F", "U", "I"]] = {"f": "F", "u": "U", "i": "I"}
@@ -54,7 +55,7 @@ def write(path: Path, table: Table) -> None:
         width=width,
         height=height,
     )
-    if table.header is not None:
+    if isinstance(table.header, MetaData):
         header.viewpoint = table.header.viewpoint
     PointCloud(header, records).save(path, Encoding.BINARY)
 

@@ -14,8 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ...cloud import Table
 from ...errors import InputError
-from ..columns import Columns, Table, flattened, from_records, to_records
+from ..columns import Columns, flattened, from_records, to_records
 from ..limits import check_count
 from .ply_header import TEXT, Element, Header, Property, split_header
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ...cloud import Table
 from ...errors import InputError
 from ..columns import (
     DEGREES,
     UNIT,
     Columns,
-    Table,
     axis_names,
     flattened,
     free_name,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,10 +18,8 @@ def join_tiles(
 ) -> Scene:
     """The whole cloud's scene. Each point takes its result from the tile that owns it."""
     blank = blank_scene(1, settings)
-    columns: dict[str, Any] = {
-        k: scratch.full(tiling.count, getattr(blank, k)) for k in POINT_COLUMNS
-    }
-    whole = replace(blank, **columns)
+    columns = {name: scratch.full(tiling.count, getattr(blank, name)) for name in POINT_COLUMNS}
+    whole = replace(blank, **columns)  # type: ignore[arg-type]
     pieces = _Pieces(tiling, settings)
     for tile, scene in parsed:
         scene = replace(scene, instances=pieces.add(tile, scene))

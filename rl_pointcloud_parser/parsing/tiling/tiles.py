@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -111,11 +110,11 @@ class Tiling:
             others = (other for other in range(turns) if other != turn)
             margin = [(part, rows[k :: 8 * turns**2]) for k in others for part, rows in own]
             columns = self._gather(mine + margin + [(part, rows[::sparser]) for part, rows in ring])
-            rows = columns.pop("rows")
-            cloud = replace(self.blank, **columns)
-            yield Tile(cloud, rows, sum(len(rows) for _, rows in mine), self.statistics)
+            rgb, intensity = columns.get("rgb"), columns.get("intensity")
+            cloud = replace(self.blank, xyz=columns["xyz"], rgb=rgb, intensity=intensity)
+            yield Tile(cloud, columns["rows"], sum(len(rows) for _, rows in mine), self.statistics)
 
-    def _gather(self, runs: list[_Run]) -> dict[str, Any]:
+    def _gather(self, runs: list[_Run]) -> dict[str, np.ndarray]:
         places, count = defaultdict(list), 0
         for part, rows in runs:
             places[part].append((slice(rows.start, rows.stop, rows.step), count, count + len(rows)))
