@@ -83,7 +83,7 @@ def again(split: str) -> None:
     for fixed in (True, False):
         count = Counter()
         for clouds in drives:
-            stage, met, verdicts = DescriptorStage(DescriptorConfig()), {}, {}
+            stage, met, outcomes = DescriptorStage(DescriptorConfig()), {}, {}
             for number, cloud in enumerate(clouds):
                 lap, ids = number // 8, cloud.fields["instance"].astype(np.uint32)
                 if number % 8 > 4:
@@ -95,8 +95,8 @@ def again(split: str) -> None:
                 for id_, old in zip(
                     result.objects.ids[full], result.matches.earlier[full], strict=True
                 ):
-                    verdicts[id_] = (met.setdefault(id_ % 10_000, lap) < lap, old)
-            for id_, (returned, old) in verdicts.items():
+                    outcomes[id_] = (met.setdefault(id_ % 10_000, lap) < lap, old)
+            for id_, (returned, old) in outcomes.items():
                 right = old % 10_000 == id_ % 10_000
                 count.update(returned=int(returned), matched=int(old > 0), right=int(right))
         print(

@@ -21,7 +21,7 @@ from rl_pointcloud_parser.training.descriptor.batches import Batches
 from rl_pointcloud_parser.training.descriptor.objects import gather
 from rl_pointcloud_parser.training.descriptor.recipe import DescriptorRecipe
 from rl_pointcloud_parser.training.descriptor.sightings import Collection
-from rl_pointcloud_parser.training.descriptor.trainer import Trainer, verdicts
+from rl_pointcloud_parser.training.descriptor.trainer import Trainer, pair_masks
 from rl_pointcloud_parser.training.loop import Budget, mixed_precision
 from rl_pointcloud_parser.training.recipe import read_recipe
 
@@ -40,7 +40,7 @@ class DistanceTrainer(Trainer):
         with mixed_precision(self.device):
             vectors = self.network.encoder(batch.points, batch.offsets)
         distances = torch.cdist(*vectors.float().chunk(2))
-        same, different = verdicts(batch)
+        same, different = pair_masks(batch)
         return distances[same].mean() - self.push * distances[different].mean()
 
 

@@ -54,7 +54,7 @@ def main() -> None:
 
     report("stage and both messages, 64 beams, empty gallery", step, clouds)
     stage.reset()
-    fill(stage.memory.gallery, vectors)
+    fill(stage.reidentifier.gallery, vectors)
     report("stage and both messages, 64 beams, gallery of 10,000", step, clouds)
 
 

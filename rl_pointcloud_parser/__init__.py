@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from .cloud import Cloud
     from .descriptor.descriptor import Descriptor
     from .errors import InputError
-    from .io.bags.reader import read_bag
+    from .io.bags.poses import read_bag
     from .io.files import read_cloud, write_cloud
     from .parsing.parser import Parser
     from .scene import Scene, SceneObject
@@ -32,7 +32,7 @@ _HOMES = {
     "Parser": ".parsing.parser",
     "Scene": ".scene",
     "SceneObject": ".scene",
-    "read_bag": ".io.bags.reader",
+    "read_bag": ".io.bags.poses",
     "read_cloud": ".io.files",
     "write_cloud": ".io.files",
 }

@@ -29,7 +29,7 @@ Method = Annotated[
 ]
 Steps = Annotated[
     int | None,
-    typer.Option(min=1, help="Of the paper's search, for each class.", show_default="200"),
+    typer.Option(min=1, help="Steps of the paper's search, for each class.", show_default="200"),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Picture = Annotated[Path | None, typer.Option(help="A .png or .jpg to draw the result in.")]

@@ -27,7 +27,8 @@ def map(
     model: shared.Model = "auto",
     labels: Annotated[bool, typer.Option(help="Parse the scans, or map them as they are.")] = True,
     voxel_size: Annotated[
-        float | None, typer.Option(help="Metres.", show_default="suits the first scans")
+        float | None,
+        typer.Option(help="Side of a voxel in metres.", show_default="suits the first scans"),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Add to the map in -o.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the map in -o.")] = False,

@@ -27,7 +27,7 @@ _USES = (
 
 def match(
     first: Annotated[Path | None, typer.Argument(help="A cloud file or a map.")] = None,
-    second: Annotated[Path | None, typer.Argument(help="Another of the same place.")] = None,
+    second: Annotated[Path | None, typer.Argument(help="A second cloud of the same place.")] = None,
     like: Annotated[Path | None, typer.Option(help="Search for objects like this file's.")] = None,
     id_: Annotated[
         int | None, typer.Option("--id", help="The example is this object, not the whole file.")
@@ -42,7 +42,7 @@ def match(
     ] = False,
     min_score: Annotated[
         float | None,
-        typer.Option(min=-1, max=1, help="Below this, unknown.", show_default="the model's"),
+        typer.Option(min=-1, max=1, help="Least score of a match.", show_default="the model's"),
     ] = None,
     model: Annotated[
         str | None,

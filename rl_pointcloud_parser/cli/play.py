@@ -14,21 +14,25 @@ def play(
     source: Annotated[Path, typer.Argument(help="A bag, or a folder of scans.")],
     ros_arguments: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- --ros-args ...]", help="ROS's own, such as a namespace."),
+        typer.Argument(
+            metavar="[-- --ros-args ...]", help="Arguments for ROS, such as a namespace."
+        ),
     ] = None,
     topic: Annotated[str | None, typer.Option(help="Play only this cloud topic.")] = None,
     name: Annotated[
         str | None,
         typer.Option("--as", help="The clouds' topic.", show_default="the bag's own, or points"),
     ] = None,
-    rate: Annotated[float, typer.Option(help="Times real time.")] = 1.0,
-    loop: Annotated[bool, typer.Option("--loop", help="Go round until Ctrl-C.")] = False,
+    rate: Annotated[float, typer.Option(help="Speed, as a multiple of real time.")] = 1.0,
+    loop: Annotated[bool, typer.Option("--loop", help="Repeat until Ctrl-C.")] = False,
     wait: Annotated[bool, typer.Option(help="Begin when the clouds have a subscriber.")] = True,
     poses: Annotated[
         str | None, typer.Option(help="A folder's pose file.", show_default="its poses.*")
     ] = None,
     fixed_frame: Annotated[str, typer.Option(help="The frame of those poses.")] = "odom",
-    scan_rate: Annotated[float, typer.Option(help="Of a folder with no times.")] = 10.0,
+    scan_rate: Annotated[
+        float, typer.Option(help="Scans a second, for a folder with no times.")
+    ] = 10.0,
     scale: shared.Scale = 1.0,
 ) -> None:
     """Publish a recording's clouds on ROS 2, with TF and a clock."""

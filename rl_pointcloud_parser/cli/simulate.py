@@ -35,10 +35,12 @@ def simulate(
     ] = None,
     scans: Annotated[int | None, typer.Option(min=1, show_default="10")] = None,
     rate: Annotated[float | None, typer.Option(help="Scans a second.", show_default="10")] = None,
-    beams: Annotated[int | None, typer.Option(help="Of the lidar.", show_default="64")] = None,
+    beams: Annotated[int | None, typer.Option(help="The lidar's beams.", show_default="64")] = None,
     height: Annotated[
         float | None,
-        typer.Option(help="Of the sensor, in metres.", show_default="1.73 on a street, else 1.2"),
+        typer.Option(
+            help="The sensor's height in metres.", show_default="1.73 on a street, else 1.2"
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(help="Each seed is another place.")] = 0,
     file_format: Annotated[Format, typer.Option("--format")] = Format.laz,

@@ -23,7 +23,7 @@ def view(
         str | None,
         typer.Option(
             help="Colour by class, instance, error, colour, height, or the eye windows' activity.",
-            show_default="the most telling that the file allows",
+            show_default="the most informative that the file has",
         ),
     ] = None,
     truth: Annotated[

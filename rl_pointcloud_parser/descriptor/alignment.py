@@ -34,8 +34,8 @@ class Place:
     def spacing(self) -> float:
         """Metres of detail at which to compare it: 0.05 for a room, up to 0.3 for a street."""
         flat = self.xyz[:: 1 + len(self.xyz) // 10_000, :2]
-        reach = np.quantile(np.linalg.norm(flat - np.median(flat, 0), axis=1), 0.9)
-        return float(np.clip(reach / 70, 0.05, 0.3))
+        radius = np.quantile(np.linalg.norm(flat - np.median(flat, 0), axis=1), 0.9)
+        return float(np.clip(radius / 70, 0.05, 0.3))
 
 
 @dataclass(frozen=True, eq=False)

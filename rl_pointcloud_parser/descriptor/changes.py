@@ -74,17 +74,19 @@ def _assign(gains: np.ndarray, allowed: np.ndarray) -> list[tuple[int, int]]:
 def _missing(place: Place, paired: set[int], other: np.ndarray, spacing: float) -> np.ndarray:
     """(M,) bool: the other cloud's points, in this place's frame, show the object's spot empty."""
     missing = np.zeros(len(place.objects), bool)
-    plan = cKDTree(other[:, :2], balanced_tree=False)
+    from_above = cKDTree(other[:, :2], balanced_tree=False)
     for row in set(np.flatnonzero(place.objects.counts >= _FEWEST).tolist()) - paired:
         xyz, center = place.objects.points[row], place.objects.centers[row]
-        near = other[plan.query_ball_point(center[:2], place.objects.widths[row] / 2 + 2 * spacing)]
+        near = other[
+            from_above.query_ball_point(center[:2], place.objects.widths[row] / 2 + 2 * spacing)
+        ]
         # Ground that was seen where an object stood proves that it was not there. The floor far
         # under a table top does not.
         foot = xyz[:, 2].min() + spacing
         ground = near[(near[:, 2] < foot) & (near[:, 2] > foot - 2 * spacing - _CLEARANCE)]
         if len(ground):
             in_view = cKDTree(ground[:, :2]).query(xyz[:, :2])[0] < spacing
-            body = xyz[xyz[:, 2] >= min(foot, center[2])]
-            there = cKDTree(near).query(body)[0] < spacing
+            upper = xyz[xyz[:, 2] >= min(foot, center[2])]
+            there = cKDTree(near).query(upper)[0] < spacing
             missing[row] = in_view.mean() >= _IN_VIEW and there.mean() < _STILL_THERE
     return missing

@@ -42,11 +42,11 @@ class BirdsEyeView:
         if self._spectrum is None:
             return []
         middle = np.median(cloud.upright, axis=0)
-        plan = np.unique(np.round((cloud.upright - middle)[:, :2] * 2 / self._cell), axis=0) / 2
-        plan = plan[np.hypot(*plan.T) < _RADIUS - 1]
+        xy = np.unique(np.round((cloud.upright - middle)[:, :2] * 2 / self._cell), axis=0) / 2
+        xy = xy[np.hypot(*xy.T) < _RADIUS - 1]
         peaks = []
         for step in range(_HEADINGS):
-            turned = plan @ heading(2 * np.pi * step / _HEADINGS)[:2, :2].T
+            turned = xy @ heading(2 * np.pi * step / _HEADINGS)[:2, :2].T
             picture = np.zeros(self._shape, np.float32)
             picture[tuple(np.round(turned).astype(int).T)] = 1  # negative indices wrap round
             scores = fft.irfft2(self._spectrum * fft.rfft2(picture).conj(), self._shape)

@@ -1,4 +1,4 @@
-"""Know an object again after the tracker has lost it."""
+"""Re-identification: recognise an object after the tracker has lost it."""
 
 from dataclasses import dataclass
 
@@ -36,16 +36,16 @@ class Matches:
     nearest_centers: np.ndarray
 
 
-class Memory:
+class Reidentifier:
     """Keeps a gallery of the objects met so far, each with the mean vector of its sightings.
 
-    A wrong match is worse than none, and a street is full of look-alikes. So an object is known
-    again either when it stands where a still one like it stood, or when it is very like one lost
-    object, that could have got here, and clearly less like every other.
+    A wrong match is worse than none, and a street is full of look-alikes. So an object is
+    re-identified in only two cases: it stands where a still one like it stood; or it is very like
+    one lost object that could have got here, and clearly less like every other.
     """
 
     def __init__(self, gallery: Gallery, thresholds: Thresholds, fewest: int = 20) -> None:
-        """Objects of under `fewest` points say too little to be remembered or known again."""
+        """Objects of under `fewest` points say too little to be remembered or matched."""
         self.gallery = gallery
         self._thresholds = thresholds
         self._fewest = fewest
@@ -72,7 +72,7 @@ class Memory:
         entries = self.gallery.entries
         entries["track"][np.abs(entries["stamp"] - stamp) > _LINK] = 0
         rows = self._remember(objects, vectors, centers, stamp)
-        self._know_again(objects, rows)
+        self._reidentify(objects, rows)
         return self._matches(objects, vectors)
 
     def _rows(self, ids: np.ndarray) -> np.ndarray:
@@ -114,21 +114,21 @@ class Memory:
         self.gallery.vectors[rows] = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
         self.gallery.entries["weight"][rows] = np.minimum(past + weights, _MOST_WEIGHT)
 
-    def _know_again(self, objects: Objects, rows: np.ndarray) -> None:
+    def _reidentify(self, objects: Objects, rows: np.ndarray) -> None:
         """Merge each track that is a lost object into one entry with it, best matches first."""
         gallery, entries = self.gallery, self.gallery.entries
-        asking = np.flatnonzero(rows >= 0)
-        asking = asking[entries["score"][rows[asking]] == 0]
+        unmatched = np.flatnonzero(rows >= 0)
+        unmatched = unmatched[entries["score"][rows[unmatched]] == 0]
         radii = place_radius(objects.widths)
-        table = gallery.scores(gallery.vectors[rows[asking]])
+        table = gallery.scores(gallery.vectors[rows[unmatched]])
         xs, found = entries["center"][:, 0].copy(), []
-        for i, scores in zip(asking, table, strict=True):
+        for i, scores in zip(unmatched, table, strict=True):
             # Only what is very like it, or near it, can matter; most of a large gallery is neither.
             near = np.abs(xs - xs[rows[i]]) < radii[i]
             near |= scores >= self._thresholds.same - _MARGIN
             near[rows[i]] = False
             rooted = objects.names[i] in ROOTED
-            old = self._earlier_self(rows[i], np.flatnonzero(near), scores, radii[i], rooted)
+            old = self._lost_match(rows[i], np.flatnonzero(near), scores, radii[i], rooted)
             if old is not None:
                 found.append((scores[old], rows[i], old))
         merged: list[int] = []
@@ -141,7 +141,7 @@ class Memory:
                 self._blend(np.array([row]), gallery.vectors[[old]], entries["weight"][[old]])
         gallery.remove(np.array(merged, int))
 
-    def _earlier_self(
+    def _lost_match(
         self, row: int, rows: np.ndarray, scores: np.ndarray, radius: float, rooted: bool
     ) -> int | None:
         alike, same = self._thresholds.alike, self._thresholds.same

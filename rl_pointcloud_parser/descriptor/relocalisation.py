@@ -35,7 +35,7 @@ _OBJECT_POINTS = 1024
 _TOO_LITTLE = "too little that stands upright is in view"
 
 
-class _Bar(NamedTuple):
+class _Requirements(NamedTuple):
     """What a fit needs."""
 
     upright: int  # points in the scans
@@ -43,8 +43,8 @@ class _Bar(NamedTuple):
     lead: float  # of score, over any other fit
 
 
-_ALL_ROUND = _Bar(400, 0.72, 0.07)
-_NARROW = _Bar(1500, 0.92, 0.2)  # a camera's view of one corner fits many a wrong place
+_ALL_ROUND = _Requirements(400, 0.72, 0.07)
+_NARROW = _Requirements(1500, 0.92, 0.2)  # a camera's view of one corner fits many a wrong place
 
 
 class _Fit(NamedTuple):
@@ -62,7 +62,9 @@ class SavedPlace:
         self._from_above = BirdsEyeView(self._surface)
         self._descriptor = None
         if voxel_map.classes and "label" in voxel_map.channels:
-            from .descriptor import Descriptor  # it brings torch, which a mapper otherwise lacks
+            from .descriptor import (
+                Descriptor,
+            )  # it brings torch, which a mapper has no other use for
 
             self._descriptor = Descriptor.load(model_with(voxel_map.classes), "cpu")
         self._place = self._described(voxel_map)
@@ -74,7 +76,7 @@ class SavedPlace:
 
         Args:
             scan: The latest of them, in its sensor's frame; or an empty cloud if rays are unknown.
-            guesses: (4, 4) transforms from the live frame to the saved one. They get no favour.
+            guesses: (4, 4) transforms from the live frame to the saved one. They are only tried.
             trust_frame: The two frames may well be one. If the scans fit where they claim to be,
                 that stands even in a place that repeats itself.
         """
@@ -110,10 +112,10 @@ class SavedPlace:
             score, best = claimed.score, starts[0]
         trusted = unmoved and trust_frame
         wide = _is_wide(upright, scan.level_pose[:3, 3] if len(scan) else upright.mean(axis=0))
-        bar = _ALL_ROUND if wide or trusted else _NARROW
-        if len(seen.upright) < bar.upright:
+        needed = _ALL_ROUND if wide or trusted else _NARROW
+        if len(seen.upright) < needed.upright:
             return Alignment(None, score, _TOO_LITTLE)
-        if score < bar.score:
+        if score < needed.score:
             return Alignment(None, score, f"the best fit scores only {score:.0%}")
         if not trusted:
             for x, y in _SLIDE * size * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]):
@@ -121,7 +123,7 @@ class SavedPlace:
                 pushed[:2, 3] += x, y
                 fits.append(refined(pushed))
             others = [fit for fit in fits if apart(fit.transform, best, sample) > _SAME_FIT * size]
-            if any(fit.score > score - bar.lead for fit in others):
+            if any(fit.score > score - needed.lead for fit in others):
                 return Alignment(None, score, "the scans fit it in several ways")
         return Alignment(best, score)
 

@@ -44,7 +44,7 @@ def plain_name(name: str) -> str:
 
 
 def find(names: Iterable[str], spellings: Iterable[str]) -> str | None:
-    """The first of `names` that has the best of these spellings."""
+    """The name that matches the earliest of these spellings; None if none does."""
     plain = {plain_name(name): name for name in reversed(list(names))}
     return next((plain[spelling] for spelling in spellings if spelling in plain), None)
 
@@ -131,7 +131,7 @@ def to_table(cloud: Cloud, format: str, added: Mapping[str, np.ndarray]) -> Tabl
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:
-    """`name`, behind as many `source_` as make it new."""
+    """`name`, with `source_` put before it until it is not among `taken`."""
     taken = set(taken)
     while name in taken:
         name = f"source_{name}"

@@ -25,7 +25,7 @@ _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".xyz", ".txt", ".asc", ".pts"), "text"),
 }
 CLOUD_SUFFIXES = tuple(_FORMATS)
-# The other two have a fixed layout, with no room for a label.
+# .bin and .pts have a fixed layout, with no room for a label.
 WRITTEN_SUFFIXES = tuple(suffix for suffix in _FORMATS if suffix not in (".bin", ".pts"))
 
 
@@ -146,7 +146,7 @@ def _checked(table: Table) -> Cloud:
 
 
 def _looks_like_degrees(xyz: np.ndarray) -> bool:
-    """Whether a cloud with no CRS is a needle at some longitude and latitude, as surveys are."""
+    """Whether x and y are within 180, and span far less than z, as a survey's degrees would."""
     sample = xyz[:: len(xyz) // 1000 + 1]
     sample = sample[np.isfinite(sample).all(axis=1)].astype(np.float64)
     if len(sample) < 50 or not 1 < np.abs(sample[:, :2]).max() <= 180:

@@ -22,7 +22,7 @@ def point_times(cloud: Cloud, period: float | None = None) -> np.ndarray | None:
     """(N,) float32 seconds from the cloud's stamp, or None if no field gives a likely sweep.
 
     The unit is the largest in which the sweep fits the `period`, the seconds between clouds. A
-    stray time, such as a zero among absolute ones, gives way to its neighbours'.
+    stray time, such as a zero among absolute ones, is interpolated from its neighbours'.
     """
     name = time_field(cloud)
     values = None if name is None else cloud.fields[name]

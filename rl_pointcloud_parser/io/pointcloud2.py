@@ -85,7 +85,7 @@ def encode(
         "point_step": layout.itemsize,
         "row_step": int(width) * layout.itemsize,
         "data": data,
-        "is_dense": False,  # which promises nothing, and so is never wrong
+        "is_dense": False,  # true would promise that no point is invalid
     }
 
 

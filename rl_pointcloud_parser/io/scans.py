@@ -59,7 +59,7 @@ class ScanFolder:
             self._match(read_poses(self.pose_file, sequence), timed=named is not None)
 
     def clouds(self, span: Span = WHOLE) -> Iterator[tuple[int, int, Cloud]]:
-        """Each scan, after its index in `files` and its stamp. A bad file is only logged."""
+        """The index in `files`, stamp and cloud of each scan. A bad file is logged and skipped."""
         read = 0
         for number, stamp in span.select(self.stamps.tolist(), int):
             try:

@@ -24,7 +24,7 @@ _NO_VALUE = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "null"
 # Before 3.1, pandas is out in a float's last digit unless asked; since then, asking is deprecated.
 _OLD_PANDAS = [int(part) for part in pd.__version__.split(".")[:2]] < [3, 1]
 _EXACT = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
-_SAMPLE = 300  # lines from which the layout is judged
+_SAMPLE = 300  # lines from which the layout is inferred
 _LOOKALIKES = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
 
 

@@ -25,7 +25,7 @@ class Span:
     def select(
         self, items: Iterable[_Item], time_of: Callable[[_Item], int]
     ) -> Iterator[tuple[int, _Item]]:
-        """The items within it, each after its number among them all. Times are nanoseconds."""
+        """The index and value of each item within the span. Times are nanoseconds."""
         first, begun = None, False
         for number, item in enumerate(items):
             first = time_of(item) if first is None else first

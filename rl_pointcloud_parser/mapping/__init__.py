@@ -1,1 +1,1 @@
-"""What lasts from scan to scan: the voxel map and the tracker."""
+"""The voxel map, its objects and occupancy grid, and their storage."""

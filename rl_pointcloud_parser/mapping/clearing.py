@@ -4,9 +4,10 @@ A voxel is seen through when a ray passes close by it and it floats clear of the
 scan saw. Ground at a grazing angle has rays passing just over it, but it lies on that surface, and
 so it stays.
 
-A ray with nothing behind the voxel, such as one into the sky, gives no return at all. Silence from
-a direction that the sensor is known to fire in is weaker evidence. It counts only against what was
-seen briefly or is of a class that moves, and only from a range at which the voxel has answered.
+A ray with nothing behind the voxel, such as one into the sky, gives no return at all. A missing
+return from a direction that the sensor is known to fire in is weaker evidence. It counts only
+against a voxel that was seen briefly or is of a class that moves, and only within the range from
+which that voxel has been hit.
 
 All lengths are in voxels.
 """
@@ -23,12 +24,12 @@ from .store import PAGE, Store, tiles_within
 
 RANGE = 500.0  # the farthest that anything is cleared
 _BEYOND = 1.0  # how far past the voxel the surface must be
-_FLOATING = 0.25  # and how far round it, across the ray
+_FLOATING = 0.25  # how far it must be clear all round, across the ray
 _CLOSE = 0.5  # how near a ray must pass
-_BESIDE = 3  # a return within so many columns holds the voxel up,
-_ALIKE = 0.03  # if their ranges differ by less than this share
-_END_ON = 0.7  # so does one in the next column, down to this share of its range
-_SETTLED = 8  # scans that must hit a voxel for silence not to count
+_BESIDE = 3  # columns within which a return at the voxel's own range keeps it
+_ALIKE = 0.03  # share by which those two ranges may differ
+_END_ON = 0.7  # share of the voxel's range, beyond which a return in the next column keeps it
+_SETTLED = 8  # scans that must hit a voxel for a missing return not to count
 
 
 class Sensor(NamedTuple):
@@ -40,17 +41,22 @@ class Sensor(NamedTuple):
     repetition: float
 
 
-def tiles_in_view(store: Store, view: RangeImage, position: np.ndarray) -> np.ndarray:
-    """The tiles that a view from `position` may see into."""
-    sines = (view.first_row + np.array([0, view.surface.shape[1]])) / ROWS - 1
+def tiles_in_view(store: Store, image: RangeImage, position: np.ndarray) -> np.ndarray:
+    """The tiles that a range image taken from `position` may see into."""
+    sines = (image.first_row + np.array([0, image.surface.shape[1]])) / ROWS - 1
     low, high = np.array([-1, -1, min(sines[0], 0)]), np.array([1, 1, max(sines[1], 0)])
-    reach = min(view.farthest, RANGE)
-    return tiles_within(store, position + reach * low, position + reach * high)
+    farthest = min(image.farthest, RANGE)
+    return tiles_within(store, position + farthest * low, position + farthest * high)
 
 
 @fast_kernel
 def see_through(
-    store: Store, tiles: np.ndarray, view: RangeImage, sensor: Sensor, mobile: np.ndarray, scan: int
+    store: Store,
+    tiles: np.ndarray,
+    image: RangeImage,
+    sensor: Sensor,
+    mobile: np.ndarray,
+    scan: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The slots of the voxels that are seen through, and the evidence that each should lose.
 
@@ -59,10 +65,10 @@ def see_through(
         scan: The scan's number. The voxels that it hit are spared.
     """
     slots, losses = [], []
-    for slot, x, y, z in _in_front(store, tiles, view, sensor.position, scan):
+    for slot, x, y, z in _in_front(store, tiles, image, sensor.position, scan):
         cell = store.cells[slot]
         distance, turns, row = polar(x, y, z)
-        miss = _nearest_ray(view, distance, turns, row)
+        miss = _nearest_ray(image, distance, turns, row)
         if miss < 0:
             continue
         if miss < _CLOSE:
@@ -82,13 +88,13 @@ def see_through(
 
 @fast_kernel
 def _in_front(
-    store: Store, tiles: np.ndarray, view: RangeImage, position: np.ndarray, scan: int
+    store: Store, tiles: np.ndarray, image: RangeImage, position: np.ndarray, scan: int
 ) -> list[tuple[int, float, float, float]]:
     """The slot, and the vector from the sensor, of each unhit voxel in front of the surface."""
-    offsets, cells, pages, surface = store.offsets, store.cells, store.pages, view.surface
+    offsets, cells, pages, surface = store.offsets, store.cells, store.pages, image.surface
     columns, height = surface.shape
     pixels, limits = np.empty(PAGE, np.int32), np.empty(PAGE, np.float32)
-    flat, first_row = surface.ravel(), np.float32(view.first_row + 0.5)
+    flat, first_row = surface.ravel(), np.float32(image.first_row + 0.5)
     found = []
     for tile in tiles:
         cx, cy, cz = unpack(store.tile_keys[tile])
@@ -123,9 +129,9 @@ def _in_front(
 
 
 @fast_inline
-def _nearest_ray(view: RangeImage, distance: float, turns: float, row: float) -> float:
+def _nearest_ray(image: RangeImage, distance: float, turns: float, row: float) -> float:
     """How far from a voxel the nearest ray passes, or -1 unless it floats clear."""
-    surface, rays, first_row, _, _ = view
+    surface, rays, first_row, _, _ = image
     columns, height = surface.shape
     cosine = np.sqrt(max(1 - (row / ROWS - 1) ** 2, 0.01))
     rows_each, columns_each = ROWS * cosine / distance, columns / (2 * np.pi * cosine * distance)

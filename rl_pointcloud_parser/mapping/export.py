@@ -11,10 +11,10 @@ from ..atomic import replacing
 from ..io.files import write_cloud
 from ..io.objects import ObjectList, objects_path, write_objects
 from .objects import objects_of
-from .occupancy import FREE_VALUE, TAKEN_VALUE
+from .occupancy import FREE_VALUE, OCCUPIED_VALUE
 from .voxel_map import VoxelMap
 
-_FREE_SHADE, _TAKEN_SHADE, _UNKNOWN_SHADE = 254, 0, 205  # as map_saver writes them
+_FREE_SHADE, _OCCUPIED_SHADE, _UNKNOWN_SHADE = 254, 0, 205  # as map_saver writes them
 
 
 def export_map(voxel_map: VoxelMap, path: str | Path, levelling: np.ndarray | None = None) -> Path:
@@ -45,9 +45,12 @@ def grid_image(path: Path) -> Path:
 
 def export_grid(voxel_map: VoxelMap, path: str | Path) -> Path:
     """Write the occupancy as the description and image that map_server loads. Gives the image."""
-    path, grid = Path(path).expanduser(), voxel_map.occupancy.picture(voxel_map.anchor)
+    path, grid = Path(path).expanduser(), voxel_map.occupancy.to_grid(voxel_map.anchor)
     shades = np.full(grid.cells.shape, _UNKNOWN_SHADE, np.uint8)
-    shades[grid.cells == FREE_VALUE], shades[grid.cells == TAKEN_VALUE] = _FREE_SHADE, _TAKEN_SHADE
+    shades[grid.cells == FREE_VALUE], shades[grid.cells == OCCUPIED_VALUE] = (
+        _FREE_SHADE,
+        _OCCUPIED_SHADE,
+    )
     with replacing(grid_image(path)) as draft:
         Image.fromarray(shades[::-1]).save(draft)  # an image's first row is its top
     description = {

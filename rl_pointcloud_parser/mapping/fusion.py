@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..geometry.validity import is_valid
 from ..geometry.voxels import key_at, key_step
 from ..jit import helper, kernel
-from .store import PAGE, RIVALS, TILE, Store, probe
+from .store import PAGE, TILE, TOP_LABELS, Store, probe
 
 HIT = 16  # evidence that a scan gives to each voxel it hits
 _MAX_EVIDENCE = 3 * HIT
@@ -58,7 +58,7 @@ def readings_of(cloud: Cloud) -> Readings:
 
 
 @kernel
-def place(xyz: np.ndarray, transform: np.ndarray) -> np.ndarray:
+def transformed(xyz: np.ndarray, transform: np.ndarray) -> np.ndarray:
     """(N, 3) points after a (4, 4) transform, with NaN for the invalid ones."""
     points = np.empty_like(xyz)
     for row in range(len(xyz)):
@@ -72,9 +72,9 @@ def place(xyz: np.ndarray, transform: np.ndarray) -> np.ndarray:
 
 @kernel
 def select(
-    points: np.ndarray, labels: np.ndarray, sensor: np.ndarray, reach: float
+    points: np.ndarray, labels: np.ndarray, sensor: np.ndarray, max_range: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Valid rows within `reach` of the sensor, and their keys: -1 where the grid has ended.
+    """Valid rows within `max_range` of the sensor, and their keys: -1 where the grid has ended.
 
     Of consecutive points in one voxel, the middle one stands for all.
     """
@@ -83,7 +83,7 @@ def select(
     for row in range(len(points)):
         x, y, z = points[row, 0], points[row, 1], points[row, 2]
         range2 = (x - sensor[0]) ** 2 + (y - sensor[1]) ** 2 + (z - sensor[2]) ** 2
-        if range2 <= reach**2 and not (len(labels) and labels[row] == INVALID):
+        if range2 <= max_range**2 and not (len(labels) and labels[row] == INVALID):
             rows[count], keys[count] = row, key_at(x, y, z)
             count += 1
     # With no branch, since where a run ends cannot be predicted.
@@ -155,11 +155,11 @@ def fuse(
 def _vote(cell: np.record, label: int, certainty: float, instance: int) -> None:
     leader = cell.labels[0]
     cell.weight = cell.weight * _VOTE_DECAY + 1
-    for k in range(RIVALS):
+    for k in range(TOP_LABELS):
         cell.votes[k] *= _VOTE_DECAY
     certainty = min(certainty, 1.0) if certainty > 0.01 else 0.01  # NaN too
     k = 0
-    while k < RIVALS - 1 and cell.labels[k] != label:
+    while k < TOP_LABELS - 1 and cell.labels[k] != label:
         k += 1
     votes = certainty + (cell.votes[k] if cell.labels[k] == label else 0)
     while k and votes > cell.votes[k - 1]:
@@ -187,7 +187,7 @@ def poll_neighbours(store: Store, slots: np.ndarray) -> tuple[np.ndarray, np.nda
         best = cells[slot].labels[0]
         for n in range(count):
             cell = cells[near[n]]
-            for k in range(RIVALS):
+            for k in range(TOP_LABELS):
                 votes[cell.labels[k]] += cell.votes[k] * (_NEIGHBOUR_VOTE if n else 1)
                 best = cell.labels[k] if votes[cell.labels[k]] > votes[best] else best
         labels[i], instances[i] = best, 0
@@ -195,7 +195,7 @@ def poll_neighbours(store: Store, slots: np.ndarray) -> tuple[np.ndarray, np.nda
             cell = cells[near[n]]
             if cell.labels[0] == best and (cell.instance or n == 0):
                 instances[i] = cell.instance
-            for k in range(RIVALS):
+            for k in range(TOP_LABELS):
                 votes[cell.labels[k]] = 0
     return labels, instances
 

@@ -11,7 +11,7 @@ from .voxel_map import VoxelMap
 
 _SAMPLE = 6000  # of a scan's object points
 _OVERLAP = 0.3  # share of a track's points that must lie on an object for it to be that one
-_TRACK_MEMORY = 100  # scans, after which an unseen track's id may have been given to another
+_TRACK_LIFE = 100  # scans, after which an unseen track's id may have been given to another
 
 
 class Identities:
@@ -44,13 +44,13 @@ class Identities:
         pairs = pairs[enough][np.argsort(counts[enough])]
         lies_on = {pair >> 32: pair & 0xFFFFFFFF for pair in pairs.tolist() if pair & 0xFFFFFFFF}
 
-        # Its place says more than a track's past. Two tracks in one scan are two objects, and the
-        # larger chooses first.
+        # The object in a track's place is preferred to the one that it had. Two tracks in one scan
+        # are two objects, and the larger chooses first.
         ids, taken = np.zeros(len(tracks), np.uint32), {0}
         for row in np.argsort(-np.bincount(owner)).tolist():
             track = cloud.frame, int(tracks[row])
             known, last = self._tracks.get(track, (0, 0))
-            choices = lies_on.get(row, 0), known * (voxel_map.scans - last < _TRACK_MEMORY)
+            choices = lies_on.get(row, 0), known * (voxel_map.scans - last < _TRACK_LIFE)
             ids[row] = id_ = next((one for one in choices if one not in taken), 0) or self._new_id()
             self._tracks[track] = id_, voxel_map.scans
             taken.add(id_)
@@ -71,7 +71,7 @@ class Identities:
         self._tracks = {
             track: (id_ if id_ in kept else renamed.get(id_, id_), last)
             for track, (id_, last) in self._tracks.items()
-            if self._map.scans - last < _TRACK_MEMORY
+            if self._map.scans - last < _TRACK_LIFE
         }
 
     def forget_tracks(self) -> None:

@@ -27,7 +27,7 @@ _LEAST_SCORE = 0.4
 _PROBES = 32  # voxels of a part by which it is tried against a box
 _MARGIN = 1.5  # voxels about a box
 _INSIDE = 0.7  # share of a part that must be in the box of a larger one of its class to join it
-_ALIKE = 0.35  # and, for one of another class, the least share of that box's volume
+_ALIKE = 0.35  # least share of that box's volume, for a part of another class to join it
 
 
 class Grouping(NamedTuple):
@@ -77,12 +77,12 @@ def group_voxels(
     xyz = voxel_map.points(slots)
 
     part_of, part_ids = _split(xyz / (_CELL * size), old, spare_id)
-    hosts = _hosts(xyz, part_of, _commonest(part_of, labels), size)
+    object_of = _merge_parts(xyz, part_of, _commonest(part_of, labels), size)
     sizes = np.bincount(part_of)
-    seniority = np.where(np.isin(part_ids, list(listed)), part_ids - 2.0**40, -sizes)
-    order = np.lexsort((seniority, hosts))
-    names = part_ids[order[np.diff(hosts[order], prepend=-1) > 0]]
-    owner = hosts[part_of]
+    priority = np.where(np.isin(part_ids, list(listed)), part_ids - 2.0**40, -sizes)
+    order = np.lexsort((priority, object_of))
+    names = part_ids[order[np.diff(object_of[order], prepend=-1) > 0]]
+    owner = object_of[part_of]
 
     cells, counts = store.cells, np.bincount(owner)
     confidence = cells["votes"][slots, 0] / np.maximum(cells["weight"][slots], 1e-9)
@@ -108,7 +108,7 @@ def group_voxels(
 
 
 def _split(points: np.ndarray, ids: np.ndarray, spare_id: int) -> tuple[np.ndarray, np.ndarray]:
-    """The (K,) part of each voxel, and each part's id. Only the largest part keeps an old one."""
+    """The (K,) part of each voxel, and each part's id. An id's largest part keeps that id."""
     part_of = voxel_clusters(points, ids)
     part_ids = np.zeros(part_of.max() + 1, np.uint32)
     part_ids[part_of] = ids
@@ -118,9 +118,14 @@ def _split(points: np.ndarray, ids: np.ndarray, spare_id: int) -> tuple[np.ndarr
     return part_of, part_ids
 
 
-def _hosts(xyz: np.ndarray, part_of: np.ndarray, kinds: np.ndarray, size: float) -> np.ndarray:
-    """The number of each part's object. A part joins only the one larger part that holds most of
-    it, so that a part which straddles two objects cannot chain them together."""
+def _merge_parts(
+    xyz: np.ndarray, part_of: np.ndarray, kinds: np.ndarray, size: float
+) -> np.ndarray:
+    """The number of each part's object.
+
+    A part joins only the one larger part that holds most of it, so that a part which straddles two
+    objects cannot chain them together.
+    """
     boxes, sizes = _boxes(xyz, part_of, size), np.bincount(part_of)
     halves = boxes[:, 3:6] / 2 + _MARGIN * size
     near = cKDTree(boxes[:, :3]).query_ball_point(boxes[:, :3], np.linalg.norm(halves, axis=1))
@@ -132,8 +137,8 @@ def _hosts(xyz: np.ndarray, part_of: np.ndarray, kinds: np.ndarray, size: float)
     starts = sizes.cumsum() - sizes
     probes = starts[part, None] + np.arange(_PROBES) * sizes[part, None] // _PROBES
     away = xyz[np.argsort(part_of, kind="stable")[probes]] - boxes[host, None, :3]
-    plan = (away[..., 0] + 1j * away[..., 1]) * np.exp(-1j * boxes[host, 6:])
-    along = np.abs(np.stack([plan.real, plan.imag, away[..., 2]], axis=-1))
+    xy = (away[..., 0] + 1j * away[..., 1]) * np.exp(-1j * boxes[host, 6:])
+    along = np.abs(np.stack([xy.real, xy.imag, away[..., 2]], axis=-1))
     shares = (along < halves[host, None]).all(axis=-1).mean(axis=1)
     order = np.lexsort((-shares, part))
     best = order[np.diff(part[order], prepend=-1) > 0]

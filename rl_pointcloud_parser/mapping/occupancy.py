@@ -1,8 +1,8 @@
 """What a planner reads: a sparse 2D grid of free ground and obstacles, with a cap on memory.
 
-A taken cell remembers the heights at which it was hit, and is freed only by rays that pass at those
-heights. So a low box stays when the beams pass over it, and a person who has left does not. A drop
-is freed only by returns from the ground in its cell.
+An occupied cell remembers the heights at which it was hit, and is freed only by rays that pass at
+those heights. So a low box stays when the beams pass over it, and a person who has left does not. A
+drop is freed only by returns from the ground in its cell.
 """
 
 from typing import NamedTuple
@@ -14,12 +14,12 @@ from . import occupancy_rays as rays
 from .occupancy_rays import FREE, TILE
 
 DEFAULT_MAX_CELLS = 8_000_000
-UNKNOWN_VALUE, FREE_VALUE, TAKEN_VALUE = -1, 0, 100  # as in nav_msgs/OccupancyGrid
+UNKNOWN_VALUE, FREE_VALUE, OCCUPIED_VALUE = -1, 0, 100  # as in nav_msgs/OccupancyGrid
 LAYERS = {"states": np.uint8, "tops": np.float32, "bands": np.uint32}
 
 
 class Grid(NamedTuple):
-    """A picture of the occupancy, square to the axes of a level frame.
+    """The occupancy as a dense array, square to the axes of a level frame.
 
     Attributes:
         cells: (rows, columns) int8, along y and x: 0 free, 100 obstacle or drop, -1 unknown.
@@ -79,21 +79,19 @@ class Occupancy:
             rows = self._claim(touched + first)
             states = self._cells.states
             states[rows] = np.maximum(states[rows], floor[tuple(touched.T)])
-        floor_cells, taken_cells = self._indices(ground), self._indices(obstacles)
-        if (
-            len(self) == self._capacity * TILE**2
-        ):  # the obstacles' tiles may have taken the ground's
+        floor_cells, occupied_cells = self._indices(ground), self._indices(obstacles)
+        if len(self._rows) == self._capacity:  # the obstacles' tiles may have evicted the ground's
             floor_cells = self._indices(ground, claim=False)
         hit = np.zeros(len(self), bool)
-        hit[taken_cells[taken_cells >= 0]] = True
+        hit[occupied_cells[occupied_cells >= 0]] = True
         if sensor is not None and returns is not None:
             window = np.mgrid[: rays.WINDOW, : rays.WINDOW].reshape(2, -1).T + first
             rows = self._find(window)
-            fan = rays.fan_of(returns / scale - sensor)
+            sorted_rays = rays.by_bearing(returns / scale - sensor)
             corners = window[rows >= 0] * TILE - sensor[:2]
-            rays.see_through(self._cells, rows[rows >= 0], corners, hit, fan, sensor[2])
+            rays.see_through(self._cells, rows[rows >= 0], corners, hit, sorted_rays, sensor[2])
         rays.mark_ground(self._cells, floor_cells, ground[:, 2].copy(), hit)
-        rays.mark_obstacles(self._cells, taken_cells, obstacles[:, 2].copy())
+        rays.mark_obstacles(self._cells, occupied_cells, obstacles[:, 2].copy())
 
     def points(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Its obstacles at each of their heights, its ground and its drops, as `add` takes them.
@@ -105,16 +103,16 @@ class Occupancy:
 
         def middles(chosen: np.ndarray) -> np.ndarray:
             tile, x, y = np.nonzero(chosen)
-            plan = (tiles[tile] * TILE + np.c_[x, y] + 0.5) * self.resolution
-            return np.c_[plan, np.zeros(len(plan))]
+            xy = (tiles[tile] * TILE + np.c_[x, y] + 0.5) * self.resolution
+            return np.c_[xy, np.zeros(len(xy))]
 
-        taken, shifts = states > FREE, np.arange(rays.LAST_BAND + 1, dtype=np.uint32)
-        cell, band = np.nonzero(bands[taken][:, None] >> shifts & 1)
-        obstacles = middles(taken)[cell]
-        obstacles[:, 2] = tops[taken][cell] - (band + 0.5 * (band > 0)) * rays.BAND
-        return obstacles, middles(states == FREE), middles(taken & (bands >= rays.DROP))
+        occupied, shifts = states > FREE, np.arange(rays.LAST_BAND + 1, dtype=np.uint32)
+        cell, band = np.nonzero(bands[occupied][:, None] >> shifts & 1)
+        obstacles = middles(occupied)[cell]
+        obstacles[:, 2] = tops[occupied][cell] - (band + 0.5 * (band > 0)) * rays.BAND
+        return obstacles, middles(states == FREE), middles(occupied & (bands >= rays.DROP))
 
-    def picture(
+    def to_grid(
         self,
         pose: np.ndarray,
         center: np.ndarray | None = None,
@@ -125,9 +123,9 @@ class Occupancy:
 
         Args:
             pose: (4, 4) of its own axes in that frame.
-            center: (2,) in that frame. A picture that would be too wide is cut to lie about it.
+            center: (2,) in that frame. A grid that would be too wide is cut to lie about it.
             side: The most cells across.
-            extra: (K, 3) points in that frame that are taken, in this picture only.
+            extra: (K, 3) points in that frame that are occupied, in this grid only.
         """
         size, (tiles, rows) = self.resolution, self._tiles()
         turn, shift = np.ascontiguousarray(pose[:2, :2]), pose[:2, 3] / size
@@ -145,7 +143,7 @@ class Occupancy:
         x, y = np.floor(extra - low).astype(int).T
         inside = (x >= 0) & (y >= 0) & (x < states.shape[1]) & (y < states.shape[0])
         states[y[inside], x[inside]] = FREE + 1
-        values = np.array([UNKNOWN_VALUE, FREE_VALUE, TAKEN_VALUE], np.int8)
+        values = np.array([UNKNOWN_VALUE, FREE_VALUE, OCCUPIED_VALUE], np.int8)
         return Grid(values[np.minimum(states, FREE + 1)], low * size, size)
 
     def arrays(self) -> dict[str, np.ndarray]:

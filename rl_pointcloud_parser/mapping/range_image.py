@@ -1,4 +1,4 @@
-"""A scan as the sensor saw it: images by direction, made with no model of the sensor.
+"""A scan's range image, made with no model of the sensor.
 
 Returns are binned by azimuth and by the sine of their elevation. Those of each column are then
 joined by straight lines into the surface that the scan saw. All lengths are in voxels.
@@ -72,8 +72,8 @@ def _directions(rays: np.ndarray, turn: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 @fast_kernel
-def view_of(rays: np.ndarray, top: int) -> RangeImage:
-    """The view given by one or more rays from `rays_to`, up to the row `top` at least."""
+def range_image_of(rays: np.ndarray, top: int) -> RangeImage:
+    """The range image of one or more rays from `rays_to`, up to the row `top` at least."""
     ranges, turns, rows = _directions(rays, np.eye(3, dtype=np.float32))
     # A sparse scan gets wider columns, so that each has returns enough to join.
     columns = 1024 if len(rows) > 24_000 else 512 if len(rows) > 6_000 else 256
@@ -90,7 +90,7 @@ def view_of(rays: np.ndarray, top: int) -> RangeImage:
         in_view[column] = True
         if ranges[i] < surface[column, row]:
             surface[column, row], nearest[column, row] = ranges[i], rows[i] - first_row
-    _join(surface, nearest, ROWS - first_row)
+    _interpolate(surface, nearest, ROWS - first_row)
     for column in range(columns):
         beside = False
         for step in range(-_WIDEST_GAP // 2, _WIDEST_GAP // 2 + 1):
@@ -102,7 +102,7 @@ def view_of(rays: np.ndarray, top: int) -> RangeImage:
 
 
 @fast_kernel
-def _join(surface: np.ndarray, rays: np.ndarray, horizon: int) -> None:
+def _interpolate(surface: np.ndarray, rays: np.ndarray, horizon: int) -> None:
     """Fill each column between its returns. On a plane, inverse range is linear in the row."""
     height = surface.shape[1]
     for column in range(len(surface)):
@@ -119,8 +119,8 @@ def _join(surface: np.ndarray, rays: np.ndarray, horizon: int) -> None:
                     inverse = above_inverse + slope * (middle - above)
                 else:
                     inverse = max(
-                        _continued(below, below_inverse, middle, horizon),
-                        _continued(above, above_inverse, middle, horizon),
+                        _extrapolated(below, below_inverse, middle, horizon),
+                        _extrapolated(above, above_inverse, middle, horizon),
                     )
                 surface[column, row] = 1 / max(inverse, 1 / FAR)
                 rays[column, row] = above if above - middle < middle - below else below
@@ -130,8 +130,8 @@ def _join(surface: np.ndarray, rays: np.ndarray, horizon: int) -> None:
 
 
 @fast_inline
-def _continued(ray: float, inverse: float, row: float, horizon: int) -> float:
-    """Inverse range at `row` of what may go on from a lone return: ground, or a little wall."""
+def _extrapolated(ray: float, inverse: float, row: float, horizon: int) -> float:
+    """Inverse range at `row`, if a lone return is taken to be on the ground or on a short wall."""
     if ray < horizon - 1:
         return inverse / (ray - horizon) * (row - horizon)
     return inverse if abs(row - ray) < _WIDEST_JOIN / 4 else 0.0
@@ -157,16 +157,16 @@ def learn_pattern(pattern: np.ndarray, rays: np.ndarray, rotation: np.ndarray) -
 
 
 @fast_kernel
-def rays_past(view: RangeImage, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def rays_past(image: RangeImage, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For the end of each of (N, 3) vectors from the sensor: how far above or below it the nearest
     ray passes, and how far behind it that ray ends. The first is `FAR` where there is no ray."""
-    columns, height = view.surface.shape
+    columns, height = image.surface.shape
     misses, gaps = np.full(len(vectors), FAR, np.float32), np.zeros(len(vectors), np.float32)
     for i in range(len(vectors)):
         distance, turns, row = polar(vectors[i, 0], vectors[i, 1], vectors[i, 2])
-        column, row = int(turns * columns) & (columns - 1), row - view.first_row
-        if 0 <= row < height and 0 <= view.rays[column, int(row)] < height:
-            ray = view.rays[column, int(row)]
+        column, row = int(turns * columns) & (columns - 1), row - image.first_row
+        if 0 <= row < height and 0 <= image.rays[column, int(row)] < height:
+            ray = image.rays[column, int(row)]
             misses[i] = abs(ray - row) * distance / ROWS
-            gaps[i] = view.surface[column, int(ray)] - distance
+            gaps[i] = image.surface[column, int(ray)] - distance
     return misses, gaps

@@ -15,18 +15,18 @@ from ..jit import helper, kernel, uncounted_kernel
 
 PAGE = 32
 TILE = 32
-RIVALS = 3  # labels that a voxel keeps votes for
+TOP_LABELS = 3  # labels that a voxel keeps votes for
 _WITHIN_TILE = key_step(TILE - 1, TILE - 1, TILE - 1)  # the bits of a key that vary in a tile
 
 CELL = np.dtype(
     [
-        ("votes", "f4", RIVALS),  # in falling order
+        ("votes", "f4", TOP_LABELS),  # in falling order
         ("weight", "f4"),  # what the votes would sum to if each had been certain
         ("instance", "u4"),
         ("seen", "u4"),  # number of the last scan that hit it
         ("intensity", "f4"),
         ("colour", "u2", 3),  # 256 times the mean
-        ("labels", "u1", RIVALS),
+        ("labels", "u1", TOP_LABELS),
         ("points", "u1"),  # how many points the means are over
         ("coloured", "u1"),
         ("evidence", "u1"),  # raised by hits and spent by misses; the voxel goes at 0
@@ -133,7 +133,7 @@ def _add_voxel(store: Store, key: int, scan: int) -> int:
     cell = store.cells[slot]
     cell.weight = cell.intensity = cell.instance = cell.seen = 0
     cell.points = cell.coloured = cell.evidence = cell.hits = cell.range = 0
-    for k in range(RIVALS):
+    for k in range(TOP_LABELS):
         cell.votes[k], cell.labels[k] = 0, INVALID
     for k in range(3):
         store.offsets[slot, k] = cell.colour[k] = 0

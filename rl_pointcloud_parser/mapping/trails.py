@@ -1,7 +1,7 @@
 """Remove what moving things leave behind, where too few rays pass again to clear it.
 
 From a moving robot a voxel is seldom crossed by a later ray. But a sighting of a vehicle or a
-person has many points, and later scans judge it as a whole. If they see through it, or find its
+person has many points, and later scans check it as a whole. If they see through it, or find its
 track elsewhere, it goes, with the parts that no ray has passed. All lengths are in voxels.
 """
 
@@ -19,20 +19,20 @@ from . import store as voxels
 from .range_image import rays_past
 from .voxel_map import VoxelMap
 
-_SPACING = 0.35  # seconds between two judgements
-_PATIENCE = 3.0  # seconds for which a sighting is judged,
-_MEMORY = 10.0  # and for which it goes if its track turns out to move
-_KEPT, _PROBES = 256, 64  # points of a sighting, and those by which it is judged
-_LOOSE = 15  # across the squares that group the points with no track
-_NEAR = 2.0  # from a point to a return that bears it out; twice that upwards, between rings
+_CHECK_PERIOD = 0.35  # seconds between two checks of the sightings
+_CHECKED_FOR = 3.0  # seconds for which a sighting is checked against later scans
+_KEPT_FOR = 10.0  # seconds for which it is still removed if its track turns out to move
+_KEPT, _PROBES = 256, 64  # points of a sighting that are kept, and that are checked
+_LOOSE = 15  # side of the squares that group the points with no track
+_NEAR = 2.0  # from a probe to a return that confirms it; twice that upwards, between rings
 _UPWARDS = np.array([1, 1, 0.5])
-_CLOSE = 0.7  # how near a ray must pass a point to say anything of it
-_STILL = 0.5  # share of a sighting that is borne out if it has not moved
-_LEAST_THROUGH, _LEAST_SHARE = 3, 0.1  # of its probes, that are seen through if it has gone
-_OUTWEIGHS = 0.7  # they must be so many times those that are not
+_CLOSE = 0.7  # how near a ray must pass a probe to say anything of it
+_STILL = 0.5  # share of a sighting's probes that are confirmed if it has not moved
+_LEAST_THROUGH, _LEAST_SHARE = 3, 0.1  # count and share of them that are seen through if it has
+_OUTWEIGHS = 0.7  # least ratio of the probes that rays pass to those that stop rays
 _ELSEWHERE = 25  # by which a track's middle must shift: more than a parked car's length
 _MOVING = 2  # sightings that must go for a track to count as moving
-_FEW_HITS = 2
+_FEW_HITS = 2  # scans; a voxel hit by no more goes with the sighting, whatever its label
 
 
 @dataclass(eq=False)
@@ -43,8 +43,8 @@ class _Sighting:
     points: np.ndarray  # (K, 3), spread evenly
     count: int  # before they were thinned
     still: bool = False
-    through: int = 0  # probes so far that rays have passed,
-    stopped: float = 0  # and that they have not
+    through: int = 0  # probes so far that rays have passed
+    stopped: float = 0  # probes so far at which rays have ended
 
     @cached_property
     def probes(self) -> np.ndarray:
@@ -66,7 +66,7 @@ class Trails:
         self._map = voxel_map
         self._sightings: list[_Sighting] = []
         self._gone: Counter[int] = Counter()  # by track
-        self._judged = -np.inf
+        self._checked_at = -np.inf
 
     def update(self, cloud: Cloud, tracks: np.ndarray) -> None:
         """Take the cloud that was just added to the map with clearing, and its (N,) track ids."""
@@ -85,29 +85,29 @@ class Trails:
             for id_, own in zip(ids.tolist(), np.split(points[order], starts)[1:], strict=True)
             if id_ > 0 or len(own) >= _LEAST_THROUGH
         ]
-        if time == self._judged:  # with stamps that stand still, nothing could ever be judged
+        if time == self._checked_at:  # with stamps that stand still, nothing could ever be checked
             return
-        if not 0 < time - self._judged < _SPACING:
-            self._judged = time
-            self._judge(time, points, new, voxel_map.in_grid(cloud.level_pose[:3, 3]))
+        if not 0 < time - self._checked_at < _CHECK_PERIOD:
+            self._checked_at = time
+            self._check(time, points, new, voxel_map.in_grid(cloud.level_pose[:3, 3]))
         self._sightings += new
 
-    def _judge(
+    def _check(
         self, time: float, points: np.ndarray, new: list[_Sighting], sensor: np.ndarray
     ) -> None:
         returns = cKDTree(points * _UPWARDS, balanced_tree=False)
         middles = {one.track: one.middle for one in new if one.track}
 
-        def borne_out(one: _Sighting) -> np.ndarray:
+        def confirmed(one: _Sighting) -> np.ndarray:
             probes = one.probes * _UPWARDS
             return np.isfinite(returns.query(probes, distance_upper_bound=_NEAR)[0])
 
         kept, gone = [], []
         for one in self._sightings:
-            if not 0 <= (age := time - one.time) < _MEMORY:
+            if not 0 <= (age := time - one.time) < _KEPT_FOR:
                 continue
-            if _SPACING <= age < _PATIENCE and not one.still:
-                held = borne_out(one)
+            if _CHECK_PERIOD <= age < _CHECKED_FOR and not one.still:
+                held = confirmed(one)
                 one.still = bool(held.sum() >= _STILL * len(held))
                 left = abs(middles.get(one.track, one.middle) - one.middle) > _ELSEWHERE
                 if not one.still and self._has_gone(one, held, left, points, sensor):
@@ -119,7 +119,7 @@ class Trails:
         # What stood still, as at a red light, goes once its track has been seen to move.
         self._sightings = []
         for one in kept:
-            departed = self._gone[one.track] >= _MOVING and borne_out(one).mean() < _STILL
+            departed = self._gone[one.track] >= _MOVING and confirmed(one).mean() < _STILL
             (gone if departed else self._sightings).append(one)
         alive = {one.track for one in (*self._sightings, *new)}
         self._gone = Counter({track: n for track, n in self._gone.items() if track in alive})
@@ -130,7 +130,7 @@ class Trails:
         self, one: _Sighting, held: np.ndarray, left: bool, points: np.ndarray, sensor: np.ndarray
     ) -> bool:
         """Whether it is seen through, or its track has `left` and the rays do not deny that."""
-        misses, gaps = rays_past(self._map.view, one.probes - sensor)
+        misses, gaps = rays_past(self._map.range_image, one.probes - sensor)
         close = misses < _CLOSE
         through = int(np.count_nonzero(close & (gaps > _NEAR) & ~held))
         stopped = float(np.count_nonzero(close & (held | (abs(gaps) <= _NEAR))))
@@ -139,7 +139,7 @@ class Trails:
             returns = _within(one, points).sum() * len(held) / one.count
             stopped = max(stopped, returns)
         one.through, one.stopped = one.through + through, one.stopped + stopped
-        # Every scan so far has its say, so that one poor view does not undo several good ones.
+        # All scans so far are summed, so that one poor view does not undo several good ones.
         return (clear and one.through >= _OUTWEIGHS * one.stopped) or (
             left and 2 * one.through >= one.stopped
         )

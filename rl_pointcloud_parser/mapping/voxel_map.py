@@ -11,21 +11,22 @@ from ..errors import InputError
 from ..geometry.voxels import EXTENT
 from ..tracking.classes import SPEEDS
 from . import clearing, fusion
-from . import range_image as view
 from . import store as voxels
 from .occupancy import DEFAULT_MAX_CELLS, Occupancy
+from .range_image import PATTERN_SHAPE, RangeImage, learn_pattern, range_image_of, rays_to
 
 DEFAULT_MAX_VOXELS = 4_000_000
 _FINEST_CELL = 0.05  # metres, the spacing of obstacle points
 _INSTANCES_EACH = 2**24  # ids set aside for each sensor's tracker
+_PRIOR_HITS = 100  # added to those of a `conflict`, as a few voxels prove nothing
 _EVICT_AT_ONCE = 4096  # voxels; more would stall one scan, fewer would rank the tiles too often
 
 
 @dataclass
 class _Sensor:
     first_instance: int
-    top: int = 0  # the highest row of its recent views, for when only sky is left there
-    pattern: np.ndarray = field(default_factory=lambda: np.zeros(view.PATTERN_SHAPE, np.uint8))
+    top: int = 0  # the highest row of its recent range images, kept while only sky is seen there
+    pattern: np.ndarray = field(default_factory=lambda: np.zeros(PATTERN_SHAPE, np.uint8))
 
 
 class VoxelMap:
@@ -44,7 +45,7 @@ class VoxelMap:
             precision is the same at any origin. Changing it moves the whole map.
         poses: Each sensor's last (4, 4) pose in the grid, by its frame.
         channels: Which of "rgb", "intensity" and "label" any cloud had.
-        view: What the last cloud that was used for clearing saw, on the grid's axes.
+        range_image: Of the last cloud that was used for clearing, on the grid's axes.
         scans: How many clouds were added.
         sensors: How many sensors were met. Each counts again after the map is loaded.
         cleared: How many voxels went because they were seen through.
@@ -76,7 +77,7 @@ class VoxelMap:
         self.poses: dict[str, np.ndarray] = {}
         self.channels: set[str] = set()
         self.scans = self.sensors = self.cleared = self.evicted = 0
-        self.view: view.RangeImage | None = None
+        self.range_image: RangeImage | None = None
         self._sensors: dict[str, _Sensor] = {}
 
     def __len__(self) -> int:
@@ -110,7 +111,7 @@ class VoxelMap:
         readings = fusion.readings_of(cloud)
         if not self.scans:
             self._anchor_near(cloud)
-        pose, points, position = self._place(cloud)
+        pose, points, position = self._in_voxels(cloud)
         rows, keys = fusion.select(points, readings.labels, position, max_range / self.voxel_size)
         if not len(rows):
             return False
@@ -156,14 +157,14 @@ class VoxelMap:
 
         `excused` says which of (K, 3) such voxels, in the map's frame, to leave out.
         """
-        pose, points, _ = self._place(cloud)
+        pose, points, _ = self._in_voxels(cloud)
         hit = np.unique(voxels.find_voxels(self.store, points))
         if np.isnan(points[:, 0]).all():
             return 0.0
         slots, losses = self._seen_through(pose, points, _Sensor(0), 0)
         slots = np.setdiff1d(slots[losses == fusion.HIT], hit).astype(np.int32)
         through = len(slots) - (excused(self.points(slots)).sum() if excused else 0)
-        return float(through / (through + len(hit) + 100))  # a few voxels prove nothing
+        return float(through / (through + len(hit) + _PRIOR_HITS))
 
     def forget_before(self, scan: int) -> None:
         """Remove the voxels that no cloud has hit since the one with this number, from 1."""
@@ -205,12 +206,12 @@ class VoxelMap:
 
     def around(self, center: np.ndarray, radius: float) -> Cloud:
         """The voxels within `radius` metres of (3,) `center`, each with its own label."""
-        middle, reach = self.in_grid(np.asarray(center, np.float64)), radius / self.voxel_size
-        tiles = voxels.tiles_within(self.store, middle - reach, middle + reach)
+        middle, extent = self.in_grid(np.asarray(center, np.float64)), radius / self.voxel_size
+        tiles = voxels.tiles_within(self.store, middle - extent, middle + extent)
         slots = voxels.slots_of(self.store, tiles)
         to_middle = np.c_[np.eye(3), -middle]
         away = voxels.positions(self.store, slots, to_middle)
-        return self._cloud(slots[np.einsum("ij,ij->i", away, away) <= reach**2])
+        return self._cloud(slots[np.einsum("ij,ij->i", away, away) <= extent**2])
 
     def holds(self, xyz: np.ndarray) -> np.ndarray:
         """(N,) bool: whether each of (N, 3) points, in the map's frame, is in a voxel."""
@@ -229,16 +230,16 @@ class VoxelMap:
 
     def _anchor_near(self, cloud: Cloud) -> None:
         pose = cloud.level_pose
-        xyz = fusion.place(fusion.plain(cloud.xyz, np.float64), pose[:3].copy())
+        xyz = fusion.transformed(fusion.plain(cloud.xyz, np.float64), pose[:3].copy())
         if len(xyz := xyz[~np.isnan(xyz[:, 0])]):
             step = voxels.TILE * self.voxel_size
             self.anchor[:3, 3] = np.round(np.median(xyz, axis=0) / step) * step
 
-    def _place(self, cloud: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _in_voxels(self, cloud: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The cloud's pose in the grid in metres, then its points and its origin in voxels."""
         pose = np.linalg.solve(self.anchor, cloud.level_pose)
         scaled = pose[:3] / self.voxel_size
-        points = fusion.place(fusion.plain(cloud.xyz, np.float64), scaled)
+        points = fusion.transformed(fusion.plain(cloud.xyz, np.float64), scaled)
         return pose, points, scaled[:, 3].copy()
 
     def _sensor(self, frame: str, pose: np.ndarray) -> _Sensor:
@@ -258,13 +259,13 @@ class VoxelMap:
     ) -> tuple[np.ndarray, np.ndarray]:
         position = pose[:3, 3] / self.voxel_size
         rotation = np.ascontiguousarray(pose[:3, :3].T, np.float32)
-        rays = view.rays_to(points, position)
-        repetition = view.learn_pattern(history.pattern, rays, rotation)
+        rays = rays_to(points, position)
+        repetition = learn_pattern(history.pattern, rays, rotation)
         sensor = clearing.Sensor(position, rotation, history.pattern, repetition)
-        seen = self.view = view.view_of(rays, history.top)
-        history.top = max(seen.top, history.top - 1)
-        tiles = clearing.tiles_in_view(self.store, seen, position)
-        return clearing.see_through(self.store, tiles, seen, sensor, self.mobile_labels(), scan)
+        image = self.range_image = range_image_of(rays, history.top)
+        history.top = max(image.top, history.top - 1)
+        tiles = clearing.tiles_in_view(self.store, image, position)
+        return clearing.see_through(self.store, tiles, image, sensor, self.mobile_labels(), scan)
 
     def _evict(self, position: np.ndarray) -> None:
         """Free the tiles that have gone longest unseen and, of equals, the farthest."""
@@ -275,8 +276,8 @@ class VoxelMap:
         old = seen <= np.partition(seen, count - 1)[count - 1]
         firsts = (tiles[old] * voxels.PAGE).astype(np.int32)
         away = voxels.positions(self.store, firsts, np.c_[np.eye(3), -position])
-        doomed = tiles[old][np.lexsort((-np.linalg.norm(away, axis=1), seen[old]))[:count]]
-        self.evicted += self._remove(voxels.slots_of(self.store, doomed))
+        chosen = tiles[old][np.lexsort((-np.linalg.norm(away, axis=1), seen[old]))[:count]]
+        self.evicted += self._remove(voxels.slots_of(self.store, chosen))
 
     def _remove(self, slots: np.ndarray) -> int:
         voxels.remove_voxels(self.store, self.store.keys[slots])

@@ -11,7 +11,8 @@ from ..cloud import Cloud
 from ..config import StageConfig
 from ..errors import InputError
 from ..io.bags.message_types import ODOMETRY
-from ..io.bags.reader import FIXED_FRAMES, Bag
+from ..io.bags.poses import FIXED_FRAMES
+from ..io.bags.reader import Bag
 from ..io.poses import read_poses
 from ..io.scans import ScanFolder
 from ..io.transforms import TransformBuffer, TransformError, frame_name, stamp_of
@@ -64,24 +65,24 @@ class PoseChooser:
     config: StageConfig
     axes: Axes
 
-    def choose(self, wish: str | None) -> PoseSource:
-        """`wish` is a keyword, a pose file or an odometry topic; None takes the best there is."""
-        if wish == "tf":
+    def choose(self, wanted: str | None) -> PoseSource:
+        """`wanted` is a keyword, a pose file or an odometry topic; None takes the best there is."""
+        if wanted == "tf":
             found, why = self._tf(trust_static=True), self._no_tf()
-        elif wish == "icp":
+        elif wanted == "icp":
             found, why = self._icp(), f"it needs KISS-ICP: {odometry.INSTALL_HINT}"
-        elif wish == "still":
+        elif wanted == "still":
             return self._still()
-        elif wish is None or isinstance(self.source, ScanFolder):
+        elif wanted is None or isinstance(self.source, ScanFolder):
             return self._best()
-        elif Path(wish).expanduser().is_file():
-            return self._file(Path(wish))
+        elif Path(wanted).expanduser().is_file():
+            return self._file(Path(wanted))
         else:
-            found = self._odometry(self.source, f"/{wish.lstrip('/')}", insist=True)
+            found = self._odometry(self.source, f"/{wanted.lstrip('/')}", insist=True)
             choices = ", ".join([*self.source.topics(ODOMETRY), *KEYWORDS])
             why = f"it is not a file, nor one of {choices}"
         if found is None:
-            raise InputError(f"`poses` {wish}: {why}")
+            raise InputError(f"`poses` {wanted}: {why}")
         return found
 
     def _best(self) -> PoseSource:
@@ -94,7 +95,9 @@ class PoseChooser:
                 found = found or self._odometry(self.source, topic, insist=False)
         elif self.source.pose_file:
             self._refuse_cameras_poses(self.source.poses)
-            found = self._turned(str(self.source.pose_file), self.config.fixed_frame, _own_pose)
+            found = self._with_named_up(
+                str(self.source.pose_file), self.config.fixed_frame, _own_pose
+            )
         return found or (self._still() if self.count == 1 else self._icp()) or self._none()
 
     def _frame_is_named(self) -> bool:
@@ -113,30 +116,32 @@ class PoseChooser:
 
     def _no_tf(self) -> str:
         own, root = self.first.frame, self.tree.root(self.first.frame)
-        reach = "nowhere" if root == own else f"as far as {root!r}"
-        return f"TF leads from {own!r} {reach}, and not to {self.config.fixed_frame!r}"
+        how_far = "nowhere" if root == own else f"as far as {root!r}"
+        return f"TF leads from {own!r} {how_far}, and not to {self.config.fixed_frame!r}"
 
     def _odometry(self, bag: Bag, topic: str, insist: bool) -> PoseSource | None:
-        """`insist` takes it as the sensor's own if TF does not say where the sensor is mounted."""
+        """Poses from a topic. With `insist` they are the sensor's own if TF has no extrinsic."""
         if topic not in bag.topics(ODOMETRY):
             return None
-        track, mount, name = TransformBuffer(cache_seconds=None), None, topic
+        odometry_tf, extrinsic, name = TransformBuffer(cache_seconds=None), None, topic
         # In order, as the buffer takes a stamp that goes back for a loop, and forgets the past.
         read = (message for _, message in bag.messages([topic]))
         for message in sorted(read, key=lambda message: stamp_of(message.header.stamp)):
-            if mount is None:
+            if extrinsic is None:
                 frame = frame_name(message.header.frame_id)
                 try:
-                    mount = self.tree.lookup(message.child_frame_id, self.first.frame)
+                    extrinsic = self.tree.lookup(message.child_frame_id, self.first.frame)
                 except TransformError:
                     if not insist:
                         return None
-                    mount, name = np.eye(4), f"{topic}, taken as the sensor's own"
+                    extrinsic, name = np.eye(4), f"{topic}, taken as the sensor's own"
             pose = message.pose.pose
-            track.add_stamped(message.header, topic, pose.position, pose.orientation)
-        if mount is None:
+            odometry_tf.add_stamped(message.header, topic, pose.position, pose.orientation)
+        if extrinsic is None:
             return None
-        return self._turned(name, frame, lambda c, _: track.lookup(frame, topic, c.stamp) @ mount)
+        return self._with_named_up(
+            name, frame, lambda c, _: odometry_tf.lookup(frame, topic, c.stamp) @ extrinsic
+        )
 
     def _file(self, path: Path) -> PoseSource:
         poses, frame = read_poses(path), self.config.fixed_frame
@@ -144,10 +149,12 @@ class PoseChooser:
         # KITTI's times count from the first scan, so a pose for each cloud may be all that fits.
         timed = poses.stamps is not None and poses.stamps.max() >= (self.first.stamp or 0)
         if timed or (poses.stamps is not None and len(poses) != self.count):
-            return self._turned(str(path), frame, lambda cloud, _: poses.at(cloud.stamp or 0))
+            return self._with_named_up(
+                str(path), frame, lambda cloud, _: poses.at(cloud.stamp or 0)
+            )
         if len(poses) != self.count:
             raise InputError(f"{path} has no times, and {len(poses)} poses for {self.count} clouds")
-        return self._turned(str(path), frame, lambda _, number: poses.matrices[number])
+        return self._with_named_up(str(path), frame, lambda _, number: poses.matrices[number])
 
     def _refuse_cameras_poses(self, poses: list[np.ndarray | None]) -> None:
         """KITTI's poses are its camera's. Taken for the LiDAR's, they drive it into the sky."""
@@ -164,7 +171,7 @@ class PoseChooser:
                 "or give `up` z if it really climbs"
             )
 
-    def _turned(self, name: str, frame: str, pose_of: PoseOf) -> PoseSource:
+    def _with_named_up(self, name: str, frame: str, pose_of: PoseOf) -> PoseSource:
         """Poses in a world whose up axis the user may have named."""
         if not self.axes.names_up or (turn := self.axes.levelling(self.first)) is None:
             return PoseSource(name, frame, pose_of)

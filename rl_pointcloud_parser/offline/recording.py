@@ -1,4 +1,4 @@
-"""A bag or a folder of scans as the placed scans that a node would have had, with none dropped."""
+"""A bag or a folder of scans as the scans that a node would have had, with none dropped."""
 
 import logging
 from collections.abc import Iterator
@@ -12,7 +12,8 @@ from ..cloud import Cloud
 from ..config import StageConfig
 from ..errors import InputError
 from ..geometry.transforms import invert, to_quaternion
-from ..io.bags.reader import Bag, BagTransforms, is_bag, is_static, to_cdr
+from ..io.bags.poses import BagTransforms
+from ..io.bags.reader import Bag, is_bag, is_static, to_cdr
 from ..io.bags.storage import Record
 from ..io.scans import SENSOR_FRAME, ScanFolder
 from ..io.span import WHOLE, Span
@@ -41,7 +42,7 @@ class Outgoing(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A scan, with its file's name or its number, its time of recording, and the TF to place it."""
+    """A scan, its file's name or its number, its time of recording, and the TF for its pose."""
 
     name: str
     time: int
@@ -118,7 +119,7 @@ class Recording:
         warned = ""
         for number, time, cloud in self._clouds():
             records = transforms.advance(time, cloud, frame) if transforms else []
-            scan = self._placed(tf_lookup, cloud, number)
+            scan = self._located(tf_lookup, cloud, number)
             if tf_lookup.warning not in ("", warned):
                 logger.warning(warned := tf_lookup.warning)
             if self.poses.pose_of is None or self.poses.missing:
@@ -130,14 +131,14 @@ class Recording:
             name = f"{number:06d}" if isinstance(source, Bag) else source.files[number].stem
             yield Step(name, time, scan, links)
 
-    def _placed(self, tf_lookup: TfLookup, cloud: Cloud, number: int) -> Scan:
-        placed, why = replace(cloud, pose=None), self.poses.missing
+    def _located(self, tf_lookup: TfLookup, cloud: Cloud, number: int) -> Scan:
+        posed, why = replace(cloud, pose=None), self.poses.missing
         if self.poses.pose_of is not None:
             try:
-                placed = replace(cloud, pose=self.poses.pose_of(cloud, number))
+                posed = replace(cloud, pose=self.poses.pose_of(cloud, number))
             except InputError as error:
                 why = f"no pose from {self.poses.name}: {error}"
-        scan = tf_lookup.locate(placed)
+        scan = tf_lookup.locate(posed)
         return replace(scan, fixed=False, why=why) if why else scan
 
     def _clouds(self) -> Iterator[tuple[int, int, Cloud]]:

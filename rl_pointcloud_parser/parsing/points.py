@@ -13,7 +13,7 @@ from ..sparse.grid import MAX_CELLS
 
 INTENSITY, SQUARE, RGB = 3, 4, 5  # columns of `Points.table`
 # Voxels from the middle of a cloud; a quarter of the grid, so that no turn takes a point outside.
-MAX_REACH = MAX_CELLS // 4 - 256
+MAX_EXTENT = MAX_CELLS // 4 - 256
 _MAX_STRAYS, _MAX_STRAY_SHARE = 8, 0.01
 _ALIGNMENT = 64  # voxels; the coarsest levels keep their place on the cloud
 _GREY = 127
@@ -74,7 +74,7 @@ class StatisticsCollector:
 
     def __init__(self, voxel_size: float) -> None:
         self.middle = np.zeros(3)
-        self._reach = MAX_REACH * voxel_size
+        self._extent = MAX_EXTENT * voxel_size
         self._usable = self._strays = 0
         self._offsets = np.zeros(3)
         self._darkest, self._light, self._lit = np.inf, 0.0, 0
@@ -86,7 +86,7 @@ class StatisticsCollector:
         if len(rows) and not self._usable:
             sample = np.sort(xyz[rows[:: len(rows) // 128 + 1]], axis=0)
             self.middle = sample[(len(sample) - 1) // 2].astype(np.float64)
-        usable, offsets = _within_reach(xyz, rows, self.middle, self._reach)
+        usable, offsets = _within_extent(xyz, rows, self.middle, self._extent)
         self._usable, self._strays = self._usable + usable, self._strays + len(rows) - usable
         self._offsets += offsets
         if part.intensity is not None:
@@ -99,7 +99,7 @@ class StatisticsCollector:
         """Of the parts so far. It refuses a cloud that is past the limit of extent."""
         if self._strays > max(_MAX_STRAY_SHARE * self._usable, _MAX_STRAYS):
             raise InputError(
-                f"{self._strays} points lie over {self._reach / 1000:.0f} km from the middle of "
+                f"{self._strays} points lie over {self._extent / 1000:.0f} km from the middle of "
                 "the cloud, which is this model's limit: are the coordinates in metres?"
             )
         mean = self.middle + self._offsets / max(self._usable, 1)
@@ -165,7 +165,7 @@ def _tabulate_context(context: Cloud, centre: np.ndarray, size: float, width: in
     if width > RGB and context.rgb is not None:
         _copy_colours(_frozen(context.rgb), rows, table)
     x, y, z = table.T[:3]
-    return table.compress(abs(x) + abs(y) + abs(z) < MAX_REACH, 0)
+    return table.compress(abs(x) + abs(y) + abs(z) < MAX_EXTENT, 0)
 
 
 @kernel
@@ -178,14 +178,14 @@ def _valid_rows(xyz: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _within_reach(
-    xyz: np.ndarray, rows: np.ndarray, middle: np.ndarray, reach: float
+def _within_extent(
+    xyz: np.ndarray, rows: np.ndarray, middle: np.ndarray, extent: float
 ) -> tuple[int, np.ndarray]:
     """Move the rows near `middle` to the front. Gives their count, and their offsets' sum."""
     kept, sum_x, sum_y, sum_z = 0, 0.0, 0.0, 0.0
     for i in rows:
         x, y, z = xyz[i, 0] - middle[0], xyz[i, 1] - middle[1], xyz[i, 2] - middle[2]
-        if max(abs(x), abs(y), abs(z)) < reach:
+        if max(abs(x), abs(y), abs(z)) < extent:
             rows[kept] = i
             kept, sum_x, sum_y, sum_z = kept + 1, sum_x + x, sum_y + y, sum_z + z
     return kept, np.array([sum_x, sum_y, sum_z])

@@ -20,11 +20,11 @@ from ..preprocessing.cropping import crop
 from ..preprocessing.scan import Scan
 from ..preprocessing.self_filter import SelfFilter
 from ..scene import SceneObject
-from .mapper_jumps import JumpFollower
+from .mapper_jumps import JumpCorrector
 
-_REFIT_SCANS = 5  # between two fits of the objects, and one more for each
-_REFIT_VOXELS = 10_000  # of their voxels, so that the cost for each scan stays the same
-_LEVEL = np.radians(0.5)
+_REFIT_SCANS = 5  # between two fits of the objects, at least
+_REFIT_VOXELS = 10_000  # of objects that add a scan to that, so that the mean cost stays the same
+_LEVEL = np.radians(0.5)  # a smaller tilt leaves the grid upright
 _RAYS = 40_000  # of a scan, that clear the occupancy
 
 
@@ -38,46 +38,44 @@ class MapBuilder:
 
     def __init__(self, voxel_map: VoxelMap) -> None:
         self.map = voxel_map
-        self.jumps = JumpFollower(voxel_map)
+        self.jumps = JumpCorrector(voxel_map)
         self._identities = Identities(voxel_map)
         self._identities.refit()
         self._unfitted = self._epoch = 0
         self._self_filters: dict[str, SelfFilter] = defaultdict(SelfFilter)
         self._trails: dict[str, Trails] = {}
-        self._body: dict[str, np.ndarray] = {}  # each sensor's latest returns on the robot
+        self._robot_points: dict[str, np.ndarray] = {}  # each sensor's latest returns on the robot
 
     def add(self, scan: Scan, config: MapperConfig) -> None:
         """Add a scan that has its `surroundings`."""
         cloud, voxel_map = scan.cloud, self.map
-        # A cloud in the fixed frame does not say where its sensor was.
-        placed, reach = cloud.frame != config.fixed_frame, np.inf
-        if placed:
-            if self.jumps.follow(scan):
+        max_range = np.inf
+        if cloud.frame != config.fixed_frame:  # or it does not say where its sensor was
+            if self.jumps.update(scan):
                 self._identities.refit()
-            reach = config.map_range or clearing.RANGE * voxel_map.voxel_size
+            max_range = config.map_range or clearing.RANGE * voxel_map.voxel_size
         if scan.epoch != self._epoch:
             self._epoch = scan.epoch
             self._identities.forget_tracks()
             self._trails.clear()
-        body = self._on_body(scan, config)
+        on_robot = self._self_filtered(scan, config)
         if "label" not in cloud.fields:  # a parser would have left these out
             kept = crop(scan, config.crop_box, config.max_range)[0]
-            cloud = replace(cloud, xyz=np.where(body[:, None], np.nan, kept))
+            cloud = replace(cloud, xyz=np.where(on_robot[:, None], np.nan, kept))
         cloud = self._renumbered(cloud, scan.classes)
         clear = config.clear and has_rays(scan, config)
-        if voxel_map.add(cloud, max_range=reach, clear=clear, own_instances=True):
-            self._mark(scan, config, reach, body)
+        if voxel_map.add(cloud, max_range=max_range, clear=clear, own_instances=True):
+            self._update_occupancy(scan, config, max_range, on_robot)
             if clear and {"label", "instance"} <= set(cloud.fields):
-                trails = self._trails[cloud.frame] = self._trails.get(cloud.frame) or Trails(
-                    voxel_map
-                )
+                trails = self._trails.setdefault(cloud.frame, Trails(voxel_map))
                 trails.update(cloud, scan.cloud.fields["instance"])
-        elif np.abs(scan.cloud.xyz[scan.cloud.valid()]).max(axis=1).min() > reach:
+        elif np.abs(scan.cloud.xyz[scan.cloud.valid()]).max(axis=1).min() > max_range:
             raise InputError(
-                f"no point is within {reach:g} m of the origin of {cloud.frame!r}: raise map_range "
-                "or, if the clouds are already in a world frame, make that the fixed_frame"
+                f"no point is within {max_range:g} m of the origin of {cloud.frame!r}: raise "
+                "map_range or, if the clouds are already in a world frame, make that the "
+                "fixed_frame"
             )
-        for by_sensor in (self._trails, self._body, self._self_filters):
+        for by_sensor in (self._trails, self._robot_points, self._self_filters):
             for frame in set(by_sensor) - set(voxel_map.poses):
                 del by_sensor[frame]
         self._unfitted += 1
@@ -88,10 +86,10 @@ class MapBuilder:
         """Take in another map of the same frame, as one scan that clears nothing."""
         self._take_voxels(other.map)
         to_grid = invert(self.map.anchor) @ other.map.anchor
-        taken, free, drops = (moved(xyz, to_grid) for xyz in other.map.occupancy.points())
-        free[:, 2] = -np.inf  # its height is not kept, so it must free nothing that is taken
-        self.map.occupancy.add(taken, free, drops)
-        self._self_filters, self._body = other._self_filters, other._body
+        occupied, free, drops = (moved(xyz, to_grid) for xyz in other.map.occupancy.points())
+        free[:, 2] = -np.inf  # its height is not kept, so it must free no occupied cell
+        self.map.occupancy.add(occupied, free, drops)
+        self._self_filters, self._robot_points = other._self_filters, other._robot_points
 
     def refit(self) -> None:
         """Bring `objects` up to date."""
@@ -100,7 +98,7 @@ class MapBuilder:
         self._unfitted = 0
 
     def moved(self, transform: np.ndarray, max_cells: int) -> "MapBuilder":
-        """The builder of this map after a (4, 4) change of its frame; itself, unless z turns."""
+        """Move the map by a (4, 4) change of frame. If that tilts it, a new builder is given."""
         self.map.anchor = transform @ self.map.anchor
         if transform[2, 2] > np.cos(_LEVEL):
             self._identities.refit()
@@ -118,9 +116,11 @@ class MapBuilder:
         return self._identities.objects
 
     def grid(self, center: np.ndarray | None, side: int) -> Grid:
-        """The occupancy, with what may be the robot's own body where that is now."""
-        body = moved(np.concatenate([np.zeros((0, 3)), *self._body.values()]), self.map.anchor)
-        return self.map.occupancy.picture(self.map.anchor, center, side, body)
+        """The occupancy, in which the points that the self filter holds are obstacles too."""
+        on_robot = moved(
+            np.concatenate([np.zeros((0, 3)), *self._robot_points.values()]), self.map.anchor
+        )
+        return self.map.occupancy.to_grid(self.map.anchor, center, side, on_robot)
 
     def _take_voxels(self, other: VoxelMap) -> None:
         cloud = self._renumbered(other.cloud(), other.classes, len(other) + 1)
@@ -130,28 +130,33 @@ class MapBuilder:
         self.map.poses = {}
         self._unfitted += 1
 
-    def _renumbered(self, cloud: Cloud, classes: tuple[str, ...], *most: int) -> Cloud:
+    def _renumbered(self, cloud: Cloud, classes: tuple[str, ...], *sample: int) -> Cloud:
         """With the map's own numbers for its labels and its objects."""
         fields, labels = dict(cloud.fields), fusion.readings_of(cloud).labels
         self.map.classes, numbers = merge_classes(self.map.classes, classes)
         if "label" in fields:
             fields["label"] = numbers.take(labels)
             if "instance" in fields:
-                fields["instance"] = self._identities.identify(replace(cloud, fields=fields), *most)
+                fields["instance"] = self._identities.identify(
+                    replace(cloud, fields=fields), *sample
+                )
         return replace(cloud, fields=fields)
 
-    def _mark(self, scan: Scan, config: MapperConfig, reach: float, body: np.ndarray) -> None:
+    def _update_occupancy(
+        self, scan: Scan, config: MapperConfig, max_range: float, on_robot: np.ndarray
+    ) -> None:
         if scan.surroundings is None:
             return
         found, cloud, occupancy = scan.surroundings.obstacles, scan.cloud, self.map.occupancy
         obstacles, ground = (
-            xyz[np.abs(xyz).max(axis=1, initial=0) <= reach] for xyz in (found.points, found.ground)
+            xyz[np.abs(xyz).max(axis=1, initial=0) <= max_range]
+            for xyz in (found.points, found.ground)
         )
         to_grid = invert(self.map.anchor) @ scan.pose
         rows = _rows_of(obstacles, cloud.xyz)
-        drop = rows < 0  # its marks are made up, and all other obstacle points are returns
-        own = ~drop & body[rows]
-        self._body[cloud.frame] = moved(obstacles[own], to_grid)
+        drop = rows < 0  # the marks of a drop are the only obstacle points that are not returns
+        own = ~drop & on_robot[rows]
+        self._robot_points[cloud.frame] = moved(obstacles[own], to_grid)
         sensor = returns = None
         if has_rays(scan, config):
             sensor = to_grid[:3, 3]
@@ -162,7 +167,7 @@ class MapBuilder:
         things, floor, drops = (moved(xyz, to_grid) for xyz in marks)
         occupancy.add(things, floor, drops, sensor, returns)
 
-    def _on_body(self, scan: Scan, config: MapperConfig) -> np.ndarray:
+    def _self_filtered(self, scan: Scan, config: MapperConfig) -> np.ndarray:
         """(N,) bool: the points that the self filter takes for the robot."""
         if "label" in scan.cloud.fields:
             return (scan.cloud.fields["label"] == INVALID) & scan.cloud.valid()

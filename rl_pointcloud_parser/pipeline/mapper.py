@@ -1,4 +1,4 @@
-"""The mapper stage: from placed scans, labelled or not, to a map that is published and saved."""
+"""The mapper stage: from scans with poses, labelled or not, to a published and saved map."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,16 +21,14 @@ from ..scene import SceneObject
 from .map_builder import MapBuilder, has_rays
 from .mapper_clock import MapClock
 from .mapper_messages import MapMessages, is_far
+from .mapper_schedule import MapSchedule
 from .mapper_search import MapSearch
 from .obstacles import ObstacleStage
 from .saving import Placement
 from .stage import Figures, Message, Publish, Store
 from .topics import LOCAL_MAP, MAP_OBJECTS, OCCUPANCY, SEMANTIC_MAP, Topic
 
-_LATCHED = (SEMANTIC_MAP, OCCUPANCY, MAP_OBJECTS)
 _LOCAL_RADIUS = 120  # voxels
-_LOCAL_PERIOD = 0.2  # seconds
-_IDLE_CALLS = 4  # a second's worth of a node's calls between scans
 _SETTLING_SCANS = 10  # the first cloud may be part of a sweep, and the frame may yet be levelled
 _SAME_TURN = 0.05  # radians and metres
 _GRID_SIDE = 2048  # most cells across `occupancy`
@@ -60,11 +58,10 @@ class MapperStage(Store[MapperConfig, Scan]):
         self._builder: MapBuilder | None = None
         self._search, self._clock = search, MapClock()
         self.placement = Placement(None if search else np.eye(4))
-        self._first: list[tuple[Scan, float]] | None = []  # with the voxel size that suits each
-        self._loaded = "searching" if search else "none"
-        self._published = dict.fromkeys((*_LATCHED, LOCAL_MAP), -np.inf)
-        self._stale = set(_LATCHED if search or self._last else ())
-        self._idle = _IDLE_CALLS
+        # The first scans, each with the voxel size that suits it; None once the size is settled.
+        self._early: list[tuple[Scan, float]] | None = []
+        self._load_state = "searching" if search else "none"
+        self._schedule = MapSchedule(changed=bool(search or self._last))
         self.file.revisions, self.unsaved, self.warning = {}, False, ""
 
     @property
@@ -95,7 +92,7 @@ class MapperStage(Store[MapperConfig, Scan]):
             self._add(scan)
         if self._builder is not None:
             self._clock.tick(scan.cloud, self._builder.map, self.config.max_age)
-            self._stale, self._idle = set(_LATCHED), 0
+            self._schedule.note_scan()
         self._last = scan
         return scan
 
@@ -108,26 +105,22 @@ class MapperStage(Store[MapperConfig, Scan]):
 
     def publish(self, result: Scan, publish: Publish) -> None:
         """Each topic at its own period."""
-        config = self.config
-        periods = {SEMANTIC_MAP: config.map_period, LOCAL_MAP: _LOCAL_PERIOD}
-        periods |= dict.fromkeys((OCCUPANCY, MAP_OBJECTS), config.occupancy_period)
-        for topic, period in periods.items():
-            if self._builder and self._clock.now >= self._published[topic] + 0.95 * period:
+        if self._builder:
+            for topic in self._schedule.due(self.config, self._clock.now):
                 self._offer(topic, result, publish)
 
     def publish_latched(self, publish: Publish) -> None:
         """What has changed, once the scans have stopped."""
-        self._idle += 1
-        # Far from the origin it goes out in the sensor's frame, which takes a scan to know.
-        unplaced = self._last is None and self.map is not None and is_far(self.map.anchor[:3, 3])
-        if self._idle >= _IDLE_CALLS and not unplaced:
+        # A map far from the origin goes out in the sensor's frame, which only a scan can give.
+        waits = self._last is None and self.map is not None and is_far(self.map.anchor[:3, 3])
+        if self._schedule.note_idle() and not waits:
             self.publish_map(publish)
 
     def publish_map(self, publish: Publish) -> None:
         """What has changed on the latched topics, whether it is due or not."""
         if self._builder:
             self._builder.refit()
-        for topic in filter(self._stale.__contains__, _LATCHED):
+        for topic in self._schedule.stale():
             self._offer(topic, self._last, publish)
 
     def status(self) -> Figures:
@@ -150,20 +143,20 @@ class MapperStage(Store[MapperConfig, Scan]):
             "occupancy cells evicted": voxel_map.occupancy.evicted,
             "objects": len(builder.objects) if builder else 0,
             "pose jumps": builder.jumps.moves if builder else 0,
-            "loaded map": self._loaded,
+            "loaded map": self._load_state,
         }
 
     def cloud(self) -> Cloud:
         """The whole map in the level frame, with one instance for each of `objects()`."""
-        return objects_of(self._settled())[0]
+        return objects_of(self._refitted())[0]
 
     def objects(self) -> list[SceneObject]:
         """The map's objects, in the level frame."""
-        return objects_of(self._settled())[1]
+        return objects_of(self._refitted())[1]
 
     def export(self, path: str | Path) -> str:
         """Write the occupancy grid as a .yaml and its image, or else a cloud and its objects."""
-        voxel_map = self._settled()
+        voxel_map = self._refitted()
         if is_grid(path):
             image, evicted = export_grid(voxel_map, path), voxel_map.occupancy.evicted
             lost = f"; {evicted:,} cells were evicted to keep within max_cells" if evicted else ""
@@ -217,7 +210,7 @@ class MapperStage(Store[MapperConfig, Scan]):
             raise InputError("there is no map yet: no scan with a pose has come")
         return self.map
 
-    def _settled(self) -> VoxelMap:
+    def _refitted(self) -> VoxelMap:
         if self._builder:
             self._builder.refit()
         return self._existing()
@@ -229,25 +222,25 @@ class MapperStage(Store[MapperConfig, Scan]):
         if self._builder is None:
             self.file.revisions = {}
         suited = 0.0
-        if self._first is not None:
+        if self._early is not None:
             suited = self.config.voxel_size or suitable_voxel_size(scan.cloud)
-            size = median_high([suited, *(earlier for _, earlier in self._first)])
+            size = median_high([suited, *(earlier for _, earlier in self._early)])
             if self._builder is None or size != self._builder.map.voxel_size:
                 self._rebuild(size)
         assert self._builder is not None
         self._builder.add(scan, self.config)
         self.unsaved = True
-        if self._first is not None:
-            self._first.append((scan, suited))
-            self._first = self._first if len(self._first) < _SETTLING_SCANS else None
+        if self._early is not None:
+            self._early.append((scan, suited))
+            self._early = self._early if len(self._early) < _SETTLING_SCANS else None
         if self._search:
-            self._look(self._search, self._builder, scan)
+            self._relocalise(self._search, self._builder, scan)
 
     def _rebuild(self, voxel_size: float) -> None:
         """Begin the map again from its first scans."""
         voxel_map = VoxelMap(voxel_size, self.config.max_voxels, self.config.max_cells)
         voxel_map.frame, self._builder = self.config.fixed_frame, MapBuilder(voxel_map)
-        for scan, _ in self._first or ():
+        for scan, _ in self._early or ():
             self._builder.add(scan, self.config)
 
     def _follow_levelling(self, scan: Scan) -> None:
@@ -265,16 +258,16 @@ class MapperStage(Store[MapperConfig, Scan]):
         if np.allclose(turn, self._last_turn, atol=_SAME_TURN):  # a second sensor has found it too
             return
         self._last_turn = turn
-        if self._first is None:
+        if self._early is None:
             self._builder = builder.moved(turn, self.config.max_cells)
             return
-        self._first = [
+        self._early = [
             (replace(early, cloud=replace(early.cloud, pose=turn @ early.pose)), size)
-            for early, size in self._first
+            for early, size in self._early
         ]
         self._rebuild(builder.map.voxel_size)
 
-    def _look(self, search: MapSearch, live: MapBuilder, scan: Scan) -> None:
+    def _relocalise(self, search: MapSearch, live: MapBuilder, scan: Scan) -> None:
         """Look for the robot in the loaded map, and go on from that map if it is found."""
         transform = search.update(live.map, scan, has_rays(scan, self.config))
         if transform is None:
@@ -282,13 +275,13 @@ class MapperStage(Store[MapperConfig, Scan]):
                 f"the robot is not found in the loaded map ({search.why}), so a new one is built"
             )
             if search.is_over:
-                self._search, self._loaded = None, "not found"
+                self._search, self._load_state = None, "not found"
             return
         search.saved.anchor = transform @ search.saved.anchor
         self._builder, self._clock = MapBuilder(search.saved), MapClock()
         self._builder.absorb(live)
-        self._published = dict.fromkeys(self._published, -np.inf)
-        self._search, self._first, self._loaded, self.warning = None, None, "found", ""
+        self._schedule.restart()
+        self._search, self._early, self._load_state, self.warning = None, None, "found", ""
         self.file.revisions = search.revisions
         self.placement = Placement(invert(scan.shift) @ transform)
 
@@ -300,19 +293,32 @@ class MapperStage(Store[MapperConfig, Scan]):
         return scan.pose[:3, 3]
 
     def _offer(self, topic: Topic, scan: Scan | None, publish: Publish) -> None:
-        def build() -> Message:
-            out = MapMessages(self.config.fixed_frame, scan)
-            builder = self._builder or MapBuilder(VoxelMap(0.05, 1000, 1))
-            shown = builder.map if self.map is None else self.map
-            if topic == OCCUPANCY:
-                center = None if scan is None else self._viewpoint(scan)[:2]
-                return out.grid(builder.grid(center, _GRID_SIDE))
-            if topic == MAP_OBJECTS:
-                return out.objects(builder.objects)
-            local = self.local_map(scan) if scan and topic == LOCAL_MAP else None
-            cloud = shown.overview(self.config.map_points) if local is None else local
-            return out.cloud(cloud, shown.classes)
+        build = {
+            SEMANTIC_MAP: self._whole_message,
+            LOCAL_MAP: self._local_message,
+            OCCUPANCY: self._grid_message,
+            MAP_OBJECTS: self._objects_message,
+        }[topic]
+        if publish(topic, lambda: build(MapMessages(self.config.fixed_frame, scan))):
+            self._schedule.note_sent(topic, self._clock.now)
 
-        if publish(topic, build):
-            self._published[topic] = self._clock.now
-            self._stale.discard(topic)
+    def _whole_message(self, out: MapMessages) -> Message:
+        voxel_map = _empty_builder().map if self.map is None else self.map
+        return out.cloud(voxel_map.overview(self.config.map_points), voxel_map.classes)
+
+    def _local_message(self, out: MapMessages) -> Message:
+        if out.scan is None or (local := self.local_map(out.scan)) is None:
+            return self._whole_message(out)
+        return out.cloud(local, self._existing().classes)
+
+    def _grid_message(self, out: MapMessages) -> Message:
+        center = None if out.scan is None else self._viewpoint(out.scan)[:2]
+        return out.grid((self._builder or _empty_builder()).grid(center, _GRID_SIDE))
+
+    def _objects_message(self, out: MapMessages) -> Message:
+        return out.objects(self._builder.objects if self._builder else [])
+
+
+def _empty_builder() -> MapBuilder:
+    """Its messages replace those of a map that has been reset."""
+    return MapBuilder(VoxelMap(voxel_size=0.05, max_voxels=1000, max_cells=1))

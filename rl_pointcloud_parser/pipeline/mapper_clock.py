@@ -6,10 +6,11 @@ from ..cloud import Cloud
 from ..mapping.voxel_map import VoxelMap
 
 _LONGEST_GAP = 5.0  # seconds that are counted between two scans
+_ASSUMED_PERIOD = 0.1  # seconds between scans that have the same stamp
 
 
 class MapClock:
-    """It only runs forward, and only while scans come, whatever their stamps.
+    """A clock that only runs forward, and only while scans come, whatever their stamps.
 
     Attributes:
         now: Seconds.
@@ -24,7 +25,7 @@ class MapClock:
         """Count the time up to a cloud, and remove the voxels unseen for `max_age` seconds."""
         stamp = cloud.stamp or 0
         last, then = self._sensors.get(cloud.frame, (stamp, self.now))
-        seconds = (stamp - last) / 1e9 or 0.1 * (cloud.frame in self._sensors)
+        seconds = (stamp - last) / 1e9 or _ASSUMED_PERIOD * (cloud.frame in self._sensors)
         self.now = max(self.now, then + min(seconds, _LONGEST_GAP))
         self._sensors = {f: clock for f, clock in self._sensors.items() if f in voxel_map.poses}
         self._sensors[cloud.frame] = (stamp, self.now)

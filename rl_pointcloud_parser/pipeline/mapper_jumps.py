@@ -20,7 +20,7 @@ _RADIUS = 250  # voxels about the sensor that are compared
 _SAMPLE = 1500  # points
 _DISTANCES = (10, 4, 2)  # voxels, for ICP
 _BETTER = 1.25  # how many times as many points one pose must fit to beat another
-_EVIDENCE = 30  # and how many more
+_EVIDENCE = 30  # how many more points it must also fit
 _CONTRADICTED = 0.35  # real scans see through under 0.15 of a map from the right pose
 
 
@@ -31,7 +31,7 @@ class _Last(NamedTuple):
     moves: int
 
 
-class JumpFollower:
+class JumpCorrector:
     """Moves one map with the jumps of its sensors' poses.
 
     Attributes:
@@ -43,7 +43,7 @@ class JumpFollower:
         self._map = voxel_map
         self._last: dict[str, _Last] = {}
 
-    def follow(self, scan: Scan) -> bool:
+    def update(self, scan: Scan) -> bool:
         """Before a scan is added, move the map if its pose has jumped, and say whether it has."""
         frame, stamp, voxel_map = scan.cloud.frame, scan.cloud.stamp or 0, self._map
         self._last = {name: last for name, last in self._last.items() if name in voxel_map.poses}
@@ -76,8 +76,10 @@ class JumpFollower:
         return aligned if _beats(fit, 2 * claim) else None
 
     def _compare(self, scan: Scan, expected: np.ndarray) -> tuple[np.ndarray, int, int]:
-        """The pose near `expected` that fits the map best, and how many upright points fit from
-        there and from the scan's own pose."""
+        """The pose near `expected` that fits the map best, and two counts of inliers.
+
+        They are the upright points that lie on the map from that pose, and from the scan's own.
+        """
         size, cloud = self._map.voxel_size, scan.cloud
         cloud = cloud.take(spread_rows(len(cloud), 20 * _SAMPLE))
         usable = cloud.valid() & (cloud.fields.get("label", 0) != INVALID)

@@ -13,12 +13,12 @@ from ..viewing.palette import class_colours
 from . import messages
 from .messages import Message
 
-_FLOAT32_REACH = 8000.0  # metres, beyond which float32 steps by a millimetre or more
+_FLOAT32_RANGE = 8000.0  # metres, beyond which float32 steps by a millimetre or more
 
 
 @dataclass(frozen=True)
 class MapMessages:
-    """Builds them under the stamp of the last scan, if there has been one."""
+    """Builds the messages with the stamp of the last scan, if there has been one."""
 
     fixed_frame: str
     scan: Scan | None
@@ -78,4 +78,4 @@ class MapMessages:
 
 def is_far(xyz: np.ndarray) -> bool:
     """Whether any of these positions is too far from the origin for float32."""
-    return bool(np.abs(xyz).max(initial=0) > _FLOAT32_REACH)
+    return bool(np.abs(xyz).max(initial=0) > _FLOAT32_RANGE)

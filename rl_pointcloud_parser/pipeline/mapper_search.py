@@ -10,8 +10,8 @@ from .mapper_jumps import with_tilt_of
 from .saving import Revisions
 
 _FIRST_TRIES = (1, 2, 4, 7, 10)  # scans
-_PERIOD = 10  # scans between later tries, each of which also needs
-_GROWTH = 1.1  # so many times the voxels of the last
+_PERIOD = 10  # scans between later tries
+_GROWTH = 1.1  # factor by which the live map must also have grown since the last try
 _MOST_TRIES = 40
 _RESTARTED = 1.0  # metres from its frame's origin, within which odometry may just have begun
 
@@ -38,7 +38,7 @@ class MapSearch:
         return self._tries >= _MOST_TRIES
 
     def update(self, live: VoxelMap, scan: Scan, has_rays: bool) -> np.ndarray | None:
-        """Take note that a scan was added to the map of this run.
+        """Count a scan that was added to the `live` map, and search if a try is due.
 
         Gives the (4, 4) transform from the saved map's frame to the scan's, once that is sure.
         """

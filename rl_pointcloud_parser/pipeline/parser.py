@@ -50,7 +50,7 @@ class ParserStage(Stage[ParserConfig, Parsed]):
         model: The name or path of the model in use.
         classes: The names of the labels so far. A second model appends its own, so that a number
             keeps its meaning. Under `auto` there are none until a scan has chosen a model.
-        context: The map about the sensor, in the level frame. The chain keeps it fresh.
+        context: The map about the sensor, in the level frame. The chain updates it.
         wants_context: Whether the last scan was one that is parsed with it.
         latest: The last scan's result.
     """
@@ -70,7 +70,7 @@ class ParserStage(Stage[ParserConfig, Parsed]):
         self._tracker, self._self_filter, self._selector = Tracker(), SelfFilter(), ModelSelector()
         self._timeline = (0, True)
         self._announced: tuple[str, ...] = ()
-        self._body_points = 0
+        self._self_filtered = 0
 
     @property
     def parser(self) -> Parser:
@@ -132,7 +132,7 @@ class ParserStage(Stage[ParserConfig, Parsed]):
             "model": self.model if self.classes else AUTO,
             "device": str(self.parser.device),
             "objects": len(self.latest.scene.objects) if self.latest else 0,
-            "body points": self._body_points,
+            "body points": self._self_filtered,
             "context points": context,
         }
 
@@ -143,11 +143,11 @@ class ParserStage(Stage[ParserConfig, Parsed]):
             self.model = model
             self._tracker.reset()
         self.wants_context = scan.fixed and self._needs_context(cloud)
-        body = np.flatnonzero(self._self_filter.find(scan) if self.config.find_body else [])
-        self._body_points = len(body)
-        if len(body):
+        own = np.flatnonzero(self._self_filter.find(scan) if self.config.find_body else [])
+        self._self_filtered = len(own)
+        if len(own):
             cloud = replace(cloud, xyz=cloud.xyz.copy())
-            cloud.xyz[body] = np.nan
+            cloud.xyz[own] = np.nan
         return self.parser.parse(
             cloud,
             context=self.context if self.wants_context else None,

@@ -76,19 +76,19 @@ class SavedFile:
         write: Callable[[Path], str],
         overwrite: bool,
         last_chance: bool,
-        apart: bool = False,
+        foreign: bool = False,
     ) -> Callable[[], str]:
         """Choose the file now, and give the call that writes it, on any thread.
 
         Args:
             overwrite: Replace whatever is there.
-            last_chance: If another writer has the file, go beside it rather than be refused.
-            apart: Go beside it even if it is not there yet.
+            last_chance: If another writer has the file, save beside it rather than be refused.
+            foreign: The store does not belong with the folder's map, so it is saved beside that.
         """
         wanted, revisions = self.at(map_path), self.revisions
         try:
             self.claim(map_path)
-            free = overwrite or not (wanted.exists() or apart) or self.is_own(wanted)
+            free = overwrite or not (wanted.exists() or foreign) or self.is_own(wanted)
         except Busy:
             if not last_chance:
                 raise

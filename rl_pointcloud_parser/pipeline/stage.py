@@ -55,10 +55,10 @@ class Stage(ABC, Generic[ConfigT, ResultT]):
         """Offer the messages that answer a scan."""
 
     def publish_latched(self, publish: Publish) -> None:
-        """Between scans, offer whatever news the latched topics have not yet given."""
+        """Between scans, offer what has changed on the latched topics."""
 
     def messages(self, result: ResultT | None) -> dict[str, Message]:
-        """All that it offers for a result or, with none, between scans; by topic."""
+        """The messages for a result, by topic. With None, those that it offers between scans."""
         built: dict[str, Message] = {}
 
         def keep(topic: Topic, build: Callable[[], Message]) -> bool:
@@ -101,7 +101,7 @@ class Store(Stage[StoreConfigT, ResultT]):
     ) -> Callable[[], str]:
         """Copy what it holds, and give the slow half of `save`. See `SavedFile.writer`."""
         self.file.at(map_path)  # a bad path is named before anything is copied
-        write = self.file.writer(map_path, self._copy(), overwrite, last_chance, self._is_apart())
+        write = self.file.writer(map_path, self._copy(), overwrite, last_chance, self._is_foreign())
         self.unsaved = False
         return write
 
@@ -126,7 +126,7 @@ class Store(Stage[StoreConfigT, ResultT]):
     def reset(self) -> str:
         """Forget what it holds. What is on disk stays, and is not saved over."""
 
-    def _is_apart(self) -> bool:
+    def _is_foreign(self) -> bool:
         """Whether what it holds does not belong with the map in `map_path`."""
         return False
 
@@ -136,4 +136,4 @@ class Store(Stage[StoreConfigT, ResultT]):
 
     @abstractmethod
     def _read(self, file: Path) -> Callable[[], str]:
-        """As `read`."""
+        """Read a file, and give the call that puts its contents in place."""

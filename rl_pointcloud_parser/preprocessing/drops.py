@@ -59,27 +59,29 @@ def _stretches(
             i = profile[sector, ring]
             if i == NONE or last > RANGE:
                 continue
-            reach, w = np.sqrt(xyz[i, 0] ** 2 + xyz[i, 1] ** 2), xyz[i, 2]
-            gap, onward = reach - last, planes[column[i], 1] * cos + planes[column[i], 2] * sin
+            distance, w = np.sqrt(xyz[i, 0] ** 2 + xyz[i, 1] ** 2), xyz[i, 2]
+            gap, onward = distance - last, planes[column[i], 1] * cos + planes[column[i], 2] * sin
             drop, least = z + slope * gap - w, max(depth, _BEND * gap)
             if landed[sector, ring] and drop > least:
                 # Lower ground is a ramp if it leads back up to the last return.
                 # Noise along the rays tilts the plane of one lone ring towards them.
-                own = onward if onward > _GRAZING * (w - eye) / reach else slope
+                own = onward if onward > _GRAZING * (w - eye) / distance else slope
                 steepest = min(own, _slope_beyond(xyz, profile, landed, sector, ring))
                 drop = drop if last and z + steepest * gap - w > _MEETS * least else 0.0
             if drop > least and not over:
                 level = z - slope * last
-                crossing = (level - eye) / ((w - eye) / reach - slope) if level < eye else reach
-                crossing = min(max(crossing, last), reach - _CLEAR, RANGE)
+                crossing = (
+                    (level - eye) / ((w - eye) / distance - slope) if level < eye else distance
+                )
+                crossing = min(max(crossing, last), distance - _CLEAR, RANGE)
                 first = max(last, _flanked(landed, sector, crossing))
                 first = first + _CLEAR if first else crossing / 2
-                end = max(crossing, min(first + _NARROWEST, reach - _CLEAR))
+                end = max(crossing, min(first + _NARROWEST, distance - _CLEAR))
                 table[found, 0], table[found, 1], table[found, 2] = sector, first, end
                 table[found, 3], table[found, 4] = level, slope
                 found, over = found + 1, True
             if landed[sector, ring]:
-                last, z, slope, over = reach, w, onward, False
+                last, z, slope, over = distance, w, onward, False
     return table[:found]
 
 
@@ -118,14 +120,17 @@ def _fill(stretches: np.ndarray, landed: np.ndarray, spacing: float) -> np.ndarr
     for row in stretches:
         sector = int(row[0])
         for outward in range(int(max(row[2] - row[1], 0) / spacing) + 1):
-            reach = row[1] + outward * spacing
-            near, far = int((reach - spacing) / RING), int((reach + spacing) / RING)
-            across, is_ground = int(reach * _WIDTH / spacing) + 1, False
+            distance = row[1] + outward * spacing
+            near, far = int((distance - spacing) / RING), int((distance + spacing) / RING)
+            across, is_ground = int(distance * _WIDTH / spacing) + 1, False
             for side in (sector - 1, sector, sector + 1):
                 is_ground |= landed[side % SECTORS, near] or landed[side % SECTORS, far]
             for side in range(0 if is_ground else across):
                 bearing = (sector + (side + 0.5) / across) * _WIDTH
-                marks[count, 0], marks[count, 1] = reach * np.cos(bearing), reach * np.sin(bearing)
-                marks[count, 2] = row[3] + row[4] * reach + _LIFT
+                marks[count, 0], marks[count, 1] = (
+                    distance * np.cos(bearing),
+                    distance * np.sin(bearing),
+                )
+                marks[count, 2] = row[3] + row[4] * distance + _LIFT
                 count += 1
     return marks[:count]

@@ -13,12 +13,12 @@ _STEEPER_THAN_ROADS = np.radians(15)
 _CHECK_EVERY = 5  # scans
 _FIRST_SCANS = 100  # each of which is checked until one shows a floor
 _TRAVEL = 0.5  # metres
-_PATIENCE = 3  # checks in a row that must contradict a pose that has once been borne out
-_PROVEN = 10  # checks that bear a frame out, after which it is left in peace
+_PATIENCE = 3  # checks in a row that must contradict a pose that has once been confirmed
+_PROVEN = 10  # checks that must confirm a frame for the checking to stop
 
 
 class Leveller:
-    """Follows the up direction of a sensor that TF does not place."""
+    """Follows the up direction of a sensor that has no pose in TF."""
 
     def __init__(self) -> None:
         self._up: Up | None = None
@@ -48,17 +48,17 @@ class PoseCheck:
     """Checks a sensor's stated poses against its points, and levels them if they are not level.
 
     Odometry with no IMU takes its first pose for its world, which then leans as the sensor did. A
-    mount that is entered wrongly looks the same until the robot moves: then its stated tilt and
-    height stay as they were, and the levelled ones do not.
+    wrong extrinsic looks the same until the robot moves: then its stated tilt and height stay as
+    they were, and the levelled ones do not.
 
     Attributes:
         levelling: (4, 4) turn from the poses' frame to a level one.
-        corrections: (4, 4) sum of the ways in which earlier level poses have had to move.
+        corrections: (4, 4) product of all changes of correction, by which earlier scans have moved.
         changes: How many times the correction has changed.
     """
 
     def __init__(self) -> None:
-        self.levelling, self._mounting = np.eye(4), np.eye(4)
+        self.levelling, self._extrinsic_fix = np.eye(4), np.eye(4)
         self.corrections, self.changes = np.eye(4), 0
         self._scans = self._agreed = self._contradicted = 0
         self._corrected_at: np.ndarray | None = None
@@ -66,14 +66,17 @@ class PoseCheck:
     @property
     def finding(self) -> str:
         """What is being corrected, if anything is."""
-        for what, turn in (("the poses' frame", self.levelling), ("the mount", self._mounting)):
+        for what, turn in (
+            ("the poses' frame", self.levelling),
+            ("the mount", self._extrinsic_fix),
+        ):
             if tilt := np.degrees(np.arccos(np.clip((np.trace(turn) - 2) / 2, -1, 1))):
                 return f"levelling from the floor, as {what} is {tilt:.0f} degrees out"
         return ""
 
     def level(self, xyz: np.ndarray, pose: np.ndarray) -> np.ndarray:
         """The level (4, 4) pose of the next scan, from its stated one and its (K, 3) sample."""
-        self._blame_the_mount(pose)
+        self._check_extrinsic(pose)
         urgent = not self._agreed and self._scans < _FIRST_SCANS
         if self._agreed < _PROVEN and (urgent or self._scans % _CHECK_EVERY == 0):
             self._check(xyz, pose)
@@ -81,12 +84,12 @@ class PoseCheck:
         return self._corrected(pose) if self.changes else pose
 
     def _corrected(self, pose: np.ndarray) -> np.ndarray:
-        return self.levelling @ pose @ self._mounting
+        return self.levelling @ pose @ self._extrinsic_fix
 
-    def _correct(self, levelling: np.ndarray, mounting: np.ndarray, pose: np.ndarray) -> None:
+    def _correct(self, levelling: np.ndarray, extrinsic_fix: np.ndarray, pose: np.ndarray) -> None:
         """Change the correction. What was seen so far moves as the scan at this pose does."""
         before = self._corrected(pose)
-        self.levelling, self._mounting = levelling, mounting
+        self.levelling, self._extrinsic_fix = levelling, extrinsic_fix
         self.corrections = self._corrected(pose) @ invert(before) @ self.corrections
         self.changes += 1
 
@@ -106,7 +109,8 @@ class PoseCheck:
             self._correct(_turn(up, AXES["z"]), np.eye(4), pose)
             self._corrected_at, self._agreed, self._contradicted = pose, 1, 0
 
-    def _blame_the_mount(self, pose: np.ndarray) -> None:
+    def _check_extrinsic(self, pose: np.ndarray) -> None:
+        """Move the correction from the frame to the extrinsic, if the motion shows it is there."""
         if (first := self._corrected_at) is None:
             return
         up_then, up_now = ((self.levelling @ each)[2, :3] for each in (first, pose))

@@ -84,8 +84,8 @@ def sector_of(x: float, y: float) -> int:
 
 
 @inlined_kernel
-def _pitch(reach: float, z: float) -> int:
-    return int(_angle(reach, max(-z, np.float32(0))) * np.float32(_PITCHES - 1))
+def _pitch(distance: float, z: float) -> int:
+    return int(_angle(distance, max(-z, np.float32(0))) * np.float32(_PITCHES - 1))
 
 
 @kernel
@@ -100,24 +100,24 @@ def _trace(
     profile, fallen = np.full((SECTORS, RINGS), NONE, np.int32), np.zeros(len(xyz), np.bool_)
     shape = SECTORS, _PITCHES + _ABOVE
     met, fell = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-    nearest, reach = np.full(shape, np.inf, np.float32), np.empty(len(xyz), np.float32)
+    nearest, distance = np.full(shape, np.inf, np.float32), np.empty(len(xyz), np.float32)
     sectors, pitches = np.empty(len(xyz), np.uint8), np.empty(len(xyz), np.uint8)
     flat = xyz.reshape(-1)
     for i in range(len(xyz)):  # on its own, so that it is vectorised
         x, y, z = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
-        reach[i] = np.sqrt(x * x + y * y)
-        sectors[i], pitches[i] = sector_of(x, y), _pitch(reach[i], z - np.float32(eye))
+        distance[i] = np.sqrt(x * x + y * y)
+        sectors[i], pitches[i] = sector_of(x, y), _pitch(distance[i], z - np.float32(eye))
     for i in range(len(xyz)):
         if column[i] == NONE:
             continue
         sector, pitch = sectors[i], pitches[i]
-        nearest[sector, pitch] = min(nearest[sector, pitch], reach[i])
+        nearest[sector, pitch] = min(nearest[sector, pitch], distance[i])
         if height[i] < -depth:
             fell[sector, pitch] += 1
         elif abs(height[i]) < depth / 2:
             met[sector, pitch] += 1
             if on_ground[column[i]]:
-                profile[sector, min(int(reach[i] * (1 / RING)), RINGS - 1)] = i
+                profile[sector, min(int(distance[i] * (1 / RING)), RINGS - 1)] = i
     on_profile = profile != NONE
     for i in range(len(xyz)):
         if height[i] < -depth:
@@ -127,7 +127,7 @@ def _trace(
                     landed += met[side % SECTORS, up]
                     together += fell[side % SECTORS, up]
             fallen[i] = together >= _FEWEST and together > _ODDS * landed
-            ring = min(int(reach[i] * (1 / RING)), RINGS - 1)
+            ring = min(int(distance[i] * (1 / RING)), RINGS - 1)
             if fallen[i] and profile[sector, ring] == NONE:
                 profile[sector, ring] = i
     return profile, on_profile, fallen, nearest
@@ -142,21 +142,24 @@ def _foreground(
     for p, first in enumerate(island):
         if first == NONE:
             continue
-        reach = np.sqrt(xyz[p, 0] ** 2 + xyz[p, 1] ** 2)
-        if reach > RANGE:
-            spans[first, 4] = reach
+        distance = np.sqrt(xyz[p, 0] ** 2 + xyz[p, 1] ** 2)
+        if distance > RANGE:
+            spans[first, 4] = distance
             continue
         turn = sector_of(xyz[p, 0], xyz[p, 1]) - sector_of(xyz[first, 0], xyz[first, 1])
-        turn, pitch = (turn + SECTORS // 2) % SECTORS - SECTORS // 2, _pitch(reach, xyz[p, 2])
+        turn, pitch = (turn + SECTORS // 2) % SECTORS - SECTORS // 2, _pitch(distance, xyz[p, 2])
         spans[first, 0], spans[first, 1] = min(spans[first, 0], turn), max(spans[first, 1], turn)
         spans[first, 2] = min(spans[first, 2], pitch) if spans[first, 5] else pitch
-        spans[first, 3], spans[first, 4] = max(spans[first, 3], pitch), max(spans[first, 4], reach)
+        spans[first, 3], spans[first, 4] = (
+            max(spans[first, 3], pitch),
+            max(spans[first, 4], distance),
+        )
         spans[first, 5] += count[p]
     for first in range(len(xyz)):
-        left, right, reach = int(spans[first, 0]), int(spans[first, 1]), spans[first, 4]
-        arc = reach * 2 * np.pi / SECTORS
+        left, right, distance = int(spans[first, 0]), int(spans[first, 1]), spans[first, 4]
+        arc = distance * 2 * np.pi / SECTORS
         width, solid = (right - left) * arc, max(_SOLID, 1.5 * (right - left))
-        if spans[first, 5] < solid or reach > RANGE or width > _WIDEST_THING:
+        if spans[first, 5] < solid or distance > RANGE or width > _WIDEST_THING:
             continue
         passed = 0
         low, high = max(int(spans[first, 2]) - 1, 0), int(spans[first, 3]) + 1
@@ -168,7 +171,7 @@ def _foreground(
                     in_view |= nearest[side % SECTORS, pitch] < np.inf
                     if pitch >= low:
                         beside = min(beside, nearest[side % SECTORS, pitch])
-            passed += in_view and beside > reach * _BEHIND
+            passed += in_view and beside > distance * _BEHIND
         ahead[first] = passed == 2
     for p, first in enumerate(island):
         ahead[p] = first != NONE and ahead[first]

@@ -34,8 +34,8 @@ class Scan:
         why: When it does not, the reason, and how the cloud was levelled instead.
         levelling: (4, 4) turn from the fixed frame to the level frame. It is the identity unless
             the points show that the fixed frame is not level.
-        corrections: (4, 4) sum of the ways in which the level frame's contents have had to move,
-            as that or a wrong mount came to light.
+        corrections: (4, 4) transform by which earlier scans have had to move, in all, since a
+            tilted fixed frame or a wrong extrinsic was found.
         epoch: Goes up when the stamps jump back, as a bag loops, or `corrections` changes.
         shift: (4, 4) sum of the jumps that the pose has made so far.
         extrinsic: (4, 4) transform from the sensor's frame to the robot's, where TF has it.

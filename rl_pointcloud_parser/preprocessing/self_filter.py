@@ -24,10 +24,10 @@ _CELL = 0.1  # metres
 _SIDE = 56  # cells, so the grid reaches 2.8 m each way from the sensor
 _CENTRES = (np.arange(_SIDE) - _SIDE / 2 + 0.5) * _CELL
 _CLEARANCE = 0.25  # metres above the lowest points
-_ROOF_REACH = 0.8  # metres within which a roof surrounds the sensor
+_ROOF_RADIUS = 0.8  # metres within which a roof surrounds the sensor
 _GAP, _GAP_IN_ONE_PIECE = np.radians([45, 100])  # in that surround
 _STEEPEST_HILL = np.radians(20)
-_MEMORY = 30  # scans for which a cell stays part of the body, as when someone leans on it
+_HOLD = 30  # scans for which a cell stays the robot's, as when someone leans on it
 _PATIENCE = 3  # scans for which a piece may go unseen and still have stayed put
 _SMALL = 12  # cells
 _THIN, _FLAT, _WIDE, _LONG = 2, 3, 6, 7  # cells; a person is thicker, taller, narrower, shorter
@@ -36,12 +36,12 @@ _TRAVEL, _TURN = 3.0, np.radians(60)
 
 
 class SelfFilter:
-    """Keeps a grid of the body's cells, about one sensor."""
+    """Keeps a grid of the robot's own cells, about one sensor."""
 
     def __init__(self) -> None:
         cells = _SIDE**3
         self._scans = 0
-        self._body_until = np.zeros(cells + 1, np.int64)  # the last cell is all the rest of space
+        self._own_until = np.zeros(cells + 1, np.int64)  # the last cell is all the rest of space
         self._last_seen = np.full(cells, -_PATIENCE - 1, np.int64)
         self._first_pose = np.zeros((cells, 3))  # x, y and heading when the cell came to be seen
 
@@ -52,13 +52,13 @@ class SelfFilter:
         cells, occupied = _rasterise(scan.measured, rotation)
         if len(points := sample(scan.cloud)):
             floating, pieces = _floating(occupied, lowest=np.quantile(points @ rotation[2], 0.05))
-            body = _on_roof(floating, pieces)
+            own = _on_roof(floating, pieces)
             if scan.fixed:
                 small = (np.bincount(pieces)[pieces] <= _SMALL) & (viewing_axis(points) is None)
                 stayed = self._stayed_put(floating, small, scan.steady_pose, rotation[0])
-                body |= stayed & _is_no_person(floating, pieces, points @ rotation.T)
-            self._body_until[floating[body]] = self._scans + _MEMORY
-        return (self._body_until > self._scans).take(cells)
+                own |= stayed & _is_no_person(floating, pieces, points @ rotation.T)
+            self._own_until[floating[own]] = self._scans + _HOLD
+        return (self._own_until > self._scans).take(cells)
 
     def _stayed_put(
         self, cells: np.ndarray, small: np.ndarray, pose: np.ndarray, ahead: np.ndarray
@@ -69,11 +69,11 @@ class SelfFilter:
         self._last_seen[cells] = self._scans
         dx, dy, turn = (now - self._first_pose[cells]).T
         proven = (np.hypot(dx, dy) > _TRAVEL) & (small | (np.cos(turn) < np.cos(_TURN)))
-        return proven | (self._body_until[cells] > self._scans)
+        return proven | (self._own_until[cells] > self._scans)
 
 
 def _robots_up(scan: Scan) -> np.ndarray:
-    """(3,) in the sensor's frame. The body leans with the robot, so on a hill this is not up."""
+    """(3,) in the sensor's frame. On a hill the robot's up is not gravity's."""
     if scan.extrinsic is not None:
         return scan.extrinsic[2, :3]
     up = scan.pose[2, :3]
@@ -99,12 +99,12 @@ def _on_roof(cells: np.ndarray, pieces: np.ndarray) -> np.ndarray:
     xyz = _positions(cells)
     distance = np.hypot(xyz[:, 0], xyz[:, 1])
     under = whole(xyz[:, 2] < _CELL)
-    around = under & (distance < _ROOF_REACH) & (distance > 2 * _CELL)
+    around = under & (distance < _ROOF_RADIUS) & (distance > 2 * _CELL)
     largest = around & (pieces == np.bincount(pieces[around], minlength=1).argmax())
     if _widest_gap(xyz[around]) > _GAP and _widest_gap(xyz[largest]) > _GAP_IN_ONE_PIECE:
         return np.zeros(len(cells), bool)
 
-    roof = under & ~whole(distance >= _ROOF_REACH)
+    roof = under & ~whole(distance >= _ROOF_RADIUS)
     sideways = np.linalg.eigh(np.cov(xyz[roof, :2].T))[1][:, 0]
     across = xyz[:, :2] @ sideways
     in_line = np.abs(across) < np.abs(across[roof]).max() + 3 * _CELL
@@ -146,9 +146,9 @@ def _elevation(xyz: np.ndarray) -> np.ndarray:
     return np.arctan2(xyz[:, 2], np.hypot(xyz[:, 0], xyz[:, 1]))
 
 
-def suggested_crop_box(scan: Scan, body: np.ndarray) -> np.ndarray:
-    """(6,) a `crop_box` about the one or more points of a scan that (N,) `body` marks."""
-    xyz = scan.measured[body]
+def suggested_crop_box(scan: Scan, own: np.ndarray) -> np.ndarray:
+    """(6,) a `crop_box` about the one or more points of a scan that (N,) `own` marks."""
+    xyz = scan.measured[own]
     xyz = xyz if scan.extrinsic is None else moved(xyz, scan.extrinsic)
     low, high = np.floor(xyz.min(axis=0) / _CELL - 0.25), np.ceil(xyz.max(axis=0) / _CELL + 0.25)
     return np.r_[low, high] * _CELL

@@ -29,7 +29,7 @@ class _Sensor:
     stamp: int = 0
     motion: Motion = field(default_factory=Motion)
     leveller: Leveller = field(default_factory=Leveller)
-    mount_check: PoseCheck = field(default_factory=PoseCheck)
+    extrinsic_check: PoseCheck = field(default_factory=PoseCheck)
     pose_check: PoseCheck = field(default_factory=PoseCheck)
     deskewer: Deskewer = field(default_factory=Deskewer)
 
@@ -69,7 +69,7 @@ class TfLookup:
         return False
 
     def locate(self, cloud: Cloud) -> Scan:
-        """Place, level and deskew a cloud. A pose that it already has is in the fixed frame."""
+        """Give a cloud a level pose, and deskew it. A pose that it has is in the fixed frame."""
         frame = self.config.sensor_frame or cloud.frame
         if not frame and cloud.pose is None:
             raise InputError("the cloud's frame_id is empty: fix the driver, or set sensor_frame")
@@ -85,18 +85,18 @@ class TfLookup:
         try:
             pose, how = self._level_pose(cloud, sensor, points)
         except TransformError as error:
-            unplaced, how = self._level_without_pose(frame, sensor, points, extrinsic)
+            level_pose, how = self._level_without_pose(frame, sensor, points, extrinsic)
             why = f"no pose: {error}{_clock_advice(error)}; {how}"
-            placed = replace(cloud, pose=unplaced)
+            posed = replace(cloud, pose=level_pose)
         else:
             if cloud.stamp is not None:
                 sensor.motion.update(cloud.stamp, pose)
                 twist = self._twist(cloud, sensor.motion)
-            placed = replace(cloud, pose=pose)
-        placed = sensor.deskewer.deskewed(placed, twist, self.config.deskew)
+            posed = replace(cloud, pose=pose)
+        posed = sensor.deskewer.deskewed(posed, twist, self.config.deskew)
         self._choices = {"up": how, "deskew": sensor.deskewer.choice}
         return Scan(
-            placed,
+            posed,
             fixed=not why,
             why=why,
             levelling=sensor.pose_check.levelling,
@@ -104,7 +104,7 @@ class TfLookup:
             epoch=self._time_jumps + self._relevellings,
             shift=sensor.motion.shift,
             extrinsic=extrinsic,
-            skewed=None if placed.xyz is cloud.xyz else cloud.xyz,
+            skewed=None if posed.xyz is cloud.xyz else cloud.xyz,
         )
 
     def _sensor(self, frame: str, stamp: int) -> _Sensor:
@@ -154,8 +154,8 @@ class TfLookup:
         if extrinsic is None:
             up = sensor.leveller.level(points, _is_optical(frame))
             return up.pose, str(up)
-        pose = sensor.mount_check.level(points, extrinsic) if self._check else extrinsic
-        return pose, sensor.mount_check.finding or f"levelling from {self.config.base_frame!r}"
+        pose = sensor.extrinsic_check.level(points, extrinsic) if self._check else extrinsic
+        return pose, sensor.extrinsic_check.finding or f"levelling from {self.config.base_frame!r}"
 
     def _lookup(self, target: str, source: str, stamp: int | None) -> np.ndarray:
         latest = self.config.transform_time == "latest" or not stamp  # as 0 means to tf2

@@ -101,7 +101,7 @@ def _clouds(
         box = ", ".join(f"{side:.1f}" for side in suggested_crop_box(scan, on_robot))
         frame = cloud.frame if scan.extrinsic is None else config.base_frame
         text = (
-            f"{on_robot.sum():,} points seem to be the robot's own, and count as obstacles. If nothing "
-            f"else is in this box in {frame!r}, set crop_box to [{box}]"
+            f"{on_robot.sum():,} points seem to be the robot's own, and count as obstacles. If "
+            f"nothing else is in this box in {frame!r}, set crop_box to [{box}]"
         )
         yield Finding(WARN, "self filter", text)

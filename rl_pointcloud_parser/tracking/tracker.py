@@ -17,16 +17,35 @@ from ..scene import Scene, SceneObject
 from .classes import SPEEDS
 
 MAX_LOST = 1000  # tracks kept beside those of the present scan
-MEMORY = 1.6  # seconds for which an unseen track can be matched again
+MAX_UNSEEN = 1.6  # seconds for which an unseen track can be matched again
 COAST = 0.35  # seconds for which it is still reported
 
+_CONFIRMING_HITS = 3  # scans that must have seen a track for it to coast
+_ASSUMED_PERIOD = 0.1  # seconds between scans whose stamps do not tell
 _PUSHED = (0.5, 0.5)  # speed and acceleration of the classes that do not move by themselves
+
+# Measurement noise
+_CENTRE_NOISE, _CENTRE_NOISE_PER_METRE = 0.1, 0.06  # metres, and more for a longer box
+_HEIGHT_NOISE = 0.4  # metres
 _FIRST_SCATTER = np.array([0.15, 0.4]) ** 2  # of one box's height and heading
 _LEAST_SCATTER = np.array([0.02, 0.02]) ** 2
+
+# Assignment. Costs are twice a negative log likelihood.
 _CANDIDATES = 6  # nearest objects that a track may be matched to
-_GATE = 16.0  # squared standard deviations
+_GATE = 16.0  # squared Mahalanobis distance
 _NEW_TRACK_COST = 16.0
+_LABEL_COST = 5.0  # of a label that the track has never had
+_YOUTH_COST = 5.0  # of a track seen once, so that of two on one object the older wins
+_RESIZE_COST = 2.5  # for each unit of the log of the ratio of two sides
+_SIDE_PADDING = 0.3  # metres added to both, as a thin side varies many times over
+_COST_OFFSET = 100.0  # makes every cost positive, as the solver takes a zero for no edge
+
+# Smoothing
 _GROW, _SHRINK, _VOTE = 0.1, 0.4, 2.0  # time constants in seconds
+_BASE_VOTE = 0.5  # an object's vote for its label is this plus its score
+_OUTVOTED = 1.5  # times the votes of a track's label that another needs to replace it
+_LEAST_SCATTER_GAIN = 0.1  # so that scatter is averaged over about ten scans
+_SIDEWAYS = 1.25  # width over length at which a box's sides are swapped
 
 _STATE = np.dtype(
     [
@@ -88,28 +107,29 @@ class Tracker:
         Args:
             objects: One scan's objects, in a level frame that is continuous from scan to scan.
             stamp: Nanoseconds. When it goes back, every track is forgotten.
-            fixed: False when the frame rides on the robot, so that even a pole may move in it.
+            fixed: False when the frame moves with the robot, so that even a pole may move in it.
         """
-        if self._stamp is not None and not 0 <= stamp - self._stamp <= MEMORY * 1e9:
+        if self._stamp is not None and not 0 <= stamp - self._stamp <= MAX_UNSEEN * 1e9:
             self.reset()
         # Some drivers stamp every cloud alike, and tracks must still grow old.
-        step = 0.1 if self._stamp in (None, stamp) else (stamp - (self._stamp or 0)) / 1e9
+        elapsed = 0 if self._stamp is None else stamp - self._stamp
+        step = elapsed / 1e9 or _ASSUMED_PERIOD
         self._stamp = stamp
 
         seen = self._as_tracks(objects)
-        agility = np.array([SPEEDS.get(n if fixed else "car", _PUSHED) for n in self._labels])
-        agility = agility.reshape(-1, 2)
-        self._predict(step, agility[self._tracks["label"], 1])
+        dynamics = np.array([SPEEDS.get(n if fixed else "car", _PUSHED) for n in self._labels])
+        dynamics = dynamics.reshape(-1, 2)
+        self._predict(step, dynamics[self._tracks["label"], 1])
         rows, columns = self._match(seen)
-        votes = np.eye(len(self._labels))[seen["label"]] * (0.5 + seen["score"])[:, None]
+        votes = np.eye(len(self._labels))[seen["label"]] * (_BASE_VOTE + seen["score"])[:, None]
         votes[columns] += self._votes[rows]
-        seen["variance"][:, 2] = agility[seen["label"], 0] ** 2
+        seen["variance"][:, 2] = dynamics[seen["label"], 0] ** 2
         if not fixed and len(rows):
             seen["velocity"] = np.median(self._tracks["velocity"][rows], axis=0)
         seen[columns] = _corrected(self._tracks[rows], seen[columns], votes[columns])
-        self._name(seen)
+        self._assign_ids(seen)
 
-        lost = self._tracks["unseen"] <= MEMORY
+        lost = self._tracks["unseen"] <= MAX_UNSEEN
         lost[rows] = False
         kept = np.flatnonzero(lost)[:MAX_LOST]  # the most recently seen come first
         self._tracks = np.concatenate([seen, self._tracks[kept]])
@@ -126,7 +146,8 @@ class Tracker:
         if new_labels := len(self._labels) - self._votes.shape[1]:
             self._votes = np.pad(self._votes, ((0, 0), (0, new_labels)))
         seen["hits"] = 1
-        seen["variance"][:, 0] = (0.1 + 0.06 * seen["size"][:, :2].max(axis=1)) ** 2
+        lengths = seen["size"][:, :2].max(axis=1)
+        seen["variance"][:, 0] = (_CENTRE_NOISE + _CENTRE_NOISE_PER_METRE * lengths) ** 2
         seen["scatter"] = _FIRST_SCATTER
         return seen
 
@@ -149,18 +170,19 @@ class Tracker:
         rows, columns = np.repeat(np.arange(count), near), columns.ravel()
         cost = _cost(self._tracks.take(rows), seen.take(columns))
         votes = self._votes[rows]
-        cost += 5 * (1 - votes[np.arange(len(rows)), seen["label"][columns]] / votes.max(axis=1))
+        support = votes[np.arange(len(rows)), seen["label"][columns]] / votes.max(axis=1)
+        cost += _LABEL_COST * (1 - support)
 
-        # Each track has a column of its own for staying unmatched. The solver wants no zeros.
-        costs = np.c_[cost.reshape(count, near), np.full(count, _NEW_TRACK_COST)] + 100
+        # Each track has a column of its own for staying unmatched.
+        costs = np.c_[cost.reshape(count, near), np.full(count, _NEW_TRACK_COST)] + _COST_OFFSET
         choices = np.c_[columns.reshape(count, near), len(seen) + np.arange(count)]
-        allowed = costs <= _NEW_TRACK_COST + 100
+        allowed = costs <= _NEW_TRACK_COST + _COST_OFFSET
         starts = np.r_[0, allowed.sum(axis=1).cumsum()]
         graph = csr_matrix((costs[allowed], choices[allowed], starts), (count, len(seen) + count))
         rows, columns = min_weight_full_bipartite_matching(graph)
         return rows[columns < len(seen)], columns[columns < len(seen)]
 
-    def _name(self, seen: np.ndarray) -> None:
+    def _assign_ids(self, seen: np.ndarray) -> None:
         new = seen["id"] == 0
         # Ids are uint32 on the wire, where 0 means none.
         seen["id"][new] = (self._next_id - 1 + np.arange(new.sum())) % (2**32 - 1) + 1
@@ -169,7 +191,7 @@ class Tracker:
     def _report(self) -> list[Track]:
         tracks = self._tracks
         brief = (tracks["unseen"] <= COAST) | (tracks["misses"] == 1)
-        tracks = tracks[(tracks["misses"] == 0) | (brief & (tracks["hits"] >= 3))]
+        tracks = tracks[(tracks["misses"] == 0) | (brief & (tracks["hits"] >= _CONFIRMING_HITS))]
         names = list(self._labels)
         numbers = tracks[["id", "label", "score", "yaw", "locked", "misses", "detection"]].tolist()
         variances = np.c_[tracks["variance"][:, 0], tracks["scatter"] + _LEAST_SCATTER]
@@ -193,8 +215,12 @@ def with_track_ids(scene: Scene, tracks: list[Track]) -> Scene:
 
 
 def _compare(tracks: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """How each seen box differs from its track's: its turn, its (K, 3) size on the track's axes,
-    and the (K, 3) shift of its centre that the change of size does not explain."""
+    """How each seen box differs from its track's.
+
+    Returns:
+        Its (K,) turn, its (K, 3) size on the track's axes, and the (K, 3) shift of its centre that
+        the change of size does not explain.
+    """
     # A box is the same box after a quarter turn with length and width swapped.
     turn = seen["yaw"] - tracks["yaw"]
     quarters = np.rint(turn / (np.pi / 2))
@@ -214,21 +240,23 @@ def _cost(tracks: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """(K,) twice the negative log likelihood that each pair is one object, but for its label."""
     _, size, motion = _compare(tracks, seen)
     spread = tracks["variance"][:, 0] + seen["variance"][:, 0]
-    distance = (motion[:, 0] ** 2 + motion[:, 1] ** 2) / spread + (motion[:, 2] / 0.4) ** 2
-    resized = np.abs(np.log((size + 0.3) / (tracks["size"] + 0.3))) @ np.full(3, 2.5)
-    # Of two tracks on one object the older must win, or they take turns.
-    youth = 5 / tracks["hits"]
+    distance = (motion[:, 0] ** 2 + motion[:, 1] ** 2) / spread + (
+        motion[:, 2] / _HEIGHT_NOISE
+    ) ** 2
+    ratios = (size + _SIDE_PADDING) / (tracks["size"] + _SIDE_PADDING)
+    resized = np.abs(np.log(ratios)) @ np.full(3, _RESIZE_COST)
+    youth = _YOUTH_COST / tracks["hits"]
     return np.where(distance < _GATE, distance + 2 * np.log(spread) + resized + youth, np.inf)
 
 
 def _corrected(tracks: np.ndarray, seen: np.ndarray, votes: np.ndarray) -> np.ndarray:
-    """The tracks after each has taken in its object."""
+    """The Kalman update, and the smoothing of box and label, of tracks by their objects."""
     turn, size, motion = _compare(tracks, seen)
     reshaping = seen["center"] - tracks["center"] - motion
     variance = tracks["variance"]
     # A box of another size is of another part of the object, and says less of where that is.
-    doubt = seen["variance"][:, 0] + ((size - tracks["size"])[:, :2] ** 2).sum(axis=1) / 4
-    gain = variance[:, :2] / (variance[:, 0] + doubt)[:, None]
+    noise = seen["variance"][:, 0] + ((size - tracks["size"])[:, :2] ** 2).sum(axis=1) / 4
+    gain = variance[:, :2] / (variance[:, 0] + noise)[:, None]
     tracks["variance"] = variance - gain[:, [0, 0, 1]] * variance[:, [0, 1, 1]]
     tracks["velocity"][:, :2] += gain[:, 1:] * motion[:, :2]
 
@@ -236,18 +264,20 @@ def _corrected(tracks: np.ndarray, seen: np.ndarray, votes: np.ndarray) -> np.nd
     tracks["hits"] += 1
     lag = np.where(size.sum(axis=1) > tracks["size"].sum(axis=1), _GROW, _SHRINK)
     blend = np.maximum(1 - np.exp(-tracks["unseen"] / lag), 1 / tracks["hits"])
-    misses = np.c_[seen["center"][:, 2] - tracks["center"][:, 2], turn] ** 2
-    tracks["scatter"] += np.maximum(1 / tracks["hits"], 0.1)[:, None] * (misses - tracks["scatter"])
+    errors = np.c_[seen["center"][:, 2] - tracks["center"][:, 2], turn] ** 2
+    scatter_gain = np.maximum(1 / tracks["hits"], _LEAST_SCATTER_GAIN)
+    tracks["scatter"] += scatter_gain[:, None] * (errors - tracks["scatter"])
     tracks["center"] += gain[:, :1] * motion + blend[:, None] * reshaping
     tracks["size"] += blend[:, None] * (size - tracks["size"])
     tracks["score"] += blend * (seen["score"] - tracks["score"])
     yaw = tracks["yaw"] + blend * turn
-    sideways = tracks["size"][:, 1] > 1.25 * tracks["size"][:, 0]
+    sideways = tracks["size"][:, 1] > _SIDEWAYS * tracks["size"][:, 0]
     tracks["size"][sideways] = tracks["size"][sideways][:, [1, 0, 2]]
     tracks["yaw"] = (yaw + sideways * (np.pi / 2) + np.pi) % (2 * np.pi) - np.pi
 
     if len(tracks):
-        outvoted = votes.max(axis=1) > 1.5 * votes[np.arange(len(tracks)), tracks["label"]]
+        own = votes[np.arange(len(tracks)), tracks["label"]]
+        outvoted = votes.max(axis=1) > _OUTVOTED * own
         tracks["label"][outvoted] = votes.argmax(axis=1)[outvoted]
     tracks["locked"] |= seen["locked"]
     tracks["detection"] = seen["detection"]

@@ -62,9 +62,9 @@ def display(
     pose = cloud.level_pose
     xyz = cloud.xyz[rows].astype(np.float64)
     middle = xyz[np.abs(xyz - np.median(xyz, axis=0)).max(1).argmin()]
-    reach = np.abs(xyz - middle).max(1)
-    limit = 10 * np.sort(reach)[int(0.9 * (len(reach) - 1))] + 10
-    rows, xyz = rows[reach <= limit], (xyz[reach <= limit] - middle) @ pose[:3, :3].T
+    distance = np.abs(xyz - middle).max(1)
+    limit = 10 * np.sort(distance)[int(0.9 * (len(distance) - 1))] + 10
+    rows, xyz = rows[distance <= limit], (xyz[distance <= limit] - middle) @ pose[:3, :3].T
     origin = pose[:3, :3] @ middle + pose[:3, 3]
     ceiling = _ceiling(xyz)
     heading = _heading(xyz, pose[:3, 3] - origin, whole_room=ceiling is not None)
@@ -126,7 +126,7 @@ def _colouring(cloud: Cloud, scene: Scene | None, by: str | None, truth: np.ndar
 
 
 def _ceiling(xyz: np.ndarray) -> float | None:
-    """The one height, above head height, at which most of the plan ends, if there is one."""
+    """The one height, above head height, at which most of the cloud ends, if there is one."""
     x, y, z = xyz.T
     cell = _bins(x, 30) * 30 + _bins(y, 30)
     tops = _largest(z, cell)[np.unique(cell)]
@@ -137,17 +137,17 @@ def _ceiling(xyz: np.ndarray) -> float | None:
 
 def _heading(xyz: np.ndarray, sensor: np.ndarray, whole_room: bool) -> float:
     """From behind a sensor that sees only ahead, or else obliquely at the cloud's long side."""
-    plan = xyz[:: len(xyz) // 5000 + 1, :2]
-    rays = plan - sensor[:2]
+    xy = xyz[:: len(xyz) // 5000 + 1, :2]
+    rays = xy - sensor[:2]
     ahead = (rays / (np.linalg.norm(rays, axis=1, keepdims=True) + 1e-9)).mean(0)
     if not whole_room and 0.85 < np.linalg.norm(ahead) < 0.985:
         return math.atan2(ahead[1], ahead[0]) + 0.3
     angles = np.radians(np.arange(0, 180, 5))
     # Cells stand in for points, which crowd around a sensor.
-    cell = np.ptp(plan, axis=0).max() / 150 + 1e-9
-    plan = np.unique(np.round((plan - plan.min(0)) / cell), axis=0)
+    cell = np.ptp(xy, axis=0).max() / 150 + 1e-9
+    xy = np.unique(np.round((xy - xy.min(0)) / cell), axis=0)
     spread = np.ptp(
-        np.quantile(plan @ [np.cos(angles), np.sin(angles)], (0.02, 0.98), axis=0), axis=0
+        np.quantile(xy @ [np.cos(angles), np.sin(angles)], (0.02, 0.98), axis=0), axis=0
     )
     side = int(np.argmin(spread[:18] * spread[18:]))
     return float(angles[side if spread[side] < spread[side + 18] else side + 18]) + 0.5
@@ -222,13 +222,13 @@ def _ramp(values: np.ndarray, stops: np.ndarray, name: str) -> tuple[np.ndarray,
 def _by_error(
     labels: np.ndarray, truth: np.ndarray, rows: np.ndarray, valid: np.ndarray
 ) -> tuple[np.ndarray, Legend]:
-    verdict = np.where(truth == INVALID, 2, labels != truth)
-    right, wrong, unknown = np.bincount(verdict[valid], minlength=3)
+    outcome = np.where(truth == INVALID, 2, labels != truth)
+    right, wrong, unknown = np.bincount(outcome[valid], minlength=3)
     known = max(right + wrong, 1)
     legend = [(RIGHT, "right", f"{right / known:.1%}"), (WRONG, "wrong", f"{wrong / known:.1%}")]
     if unknown:
         legend.append((NO_LABEL, "no truth", ""))
-    return np.array([RIGHT, WRONG, NO_LABEL], np.uint8)[verdict[rows]], legend
+    return np.array([RIGHT, WRONG, NO_LABEL], np.uint8)[outcome[rows]], legend
 
 
 def _classes(scene: Scene, valid: np.ndarray) -> Legend:

@@ -20,7 +20,7 @@ from ..scene import Scene, SceneObject
 def read_saved(
     path: Path, table: Path | None = None
 ) -> tuple[Cloud, Scene | None, np.ndarray | None]:
-    """The cloud at `path`, its scene if it is labelled, and the truth to judge that by.
+    """The cloud at `path`, its scene if it is labelled, and its true labels.
 
     `table` names the ids in the cloud's `classification`. For a parsed cloud those are the truth.
     For any other they are the scene, and the table defaults to a `classes.tsv` beside it.

@@ -4,7 +4,7 @@ import pytest
 from rl_pointcloud_parser.descriptor.descriptor import Thresholds
 from rl_pointcloud_parser.descriptor.gallery import Gallery
 from rl_pointcloud_parser.descriptor.objects import cut_objects
-from rl_pointcloud_parser.descriptor.reidentification import Memory
+from rl_pointcloud_parser.descriptor.reidentification import Reidentifier
 
 CAR, POLE = 0, 1
 
@@ -13,7 +13,10 @@ class Robot:
     """Shows a memory objects as (id, look, x). Two looks score the cosine of their difference."""
 
     def __init__(self, descriptor, capacity=100):
-        self.memory, self.seconds = Memory(Gallery(descriptor, capacity), Thresholds(0.7, 0.97)), 0
+        self.reidentifier, self.seconds = (
+            Reidentifier(Gallery(descriptor, capacity), Thresholds(0.7, 0.97)),
+            0,
+        )
 
     def sees(self, *things, after=1, label=CAR, fixed=True, points=30):
         self.seconds += after
@@ -24,7 +27,7 @@ class Robot:
         objects = cut_objects(xyz, np.full(len(xyz), label), instances, ("car", "pole"))
         vectors = np.zeros((len(ids), 64), np.float32)
         vectors[:, 0], vectors[:, 1] = np.cos(looks), np.sin(looks)
-        self.matches = self.memory.update(objects, vectors, int(self.seconds * 1e9), fixed)
+        self.matches = self.reidentifier.update(objects, vectors, int(self.seconds * 1e9), fixed)
         return self.matches.earlier.tolist()
 
     def watches(self, *things, **how):
@@ -43,7 +46,7 @@ def test_an_object_that_returns_has_its_first_id_every_time(robot):
     assert robot.watches((7, 0.3, 0), (8, 4, 10)) == [1, 0]
     assert robot.sees((9, 0.1, 0), after=60) == [1]
     assert robot.matches.earlier_scores[0] > 0.97
-    assert len(robot.memory.gallery) == 3
+    assert len(robot.reidentifier.gallery) == 3
 
 
 def test_twins_are_told_apart_by_where_they_stand(robot):
@@ -89,7 +92,7 @@ def test_places_follow_a_jump_of_the_frame(robot):
     robot.watches((1, 0, 0), (2, 0, 5))
     jump = np.eye(4)
     jump[0, 3] = 5
-    robot.memory.move(jump)
+    robot.reidentifier.move(jump)
     assert robot.watches((3, 0, 5)) == [1]
 
 
@@ -103,7 +106,7 @@ def test_the_nearest_is_another_object_in_view_or_remembered(robot):
 
 def test_specks_are_not_remembered(robot):
     robot.watches((1, 0, 0), points=5)
-    assert len(robot.memory.gallery) == 0
+    assert len(robot.reidentifier.gallery) == 0
 
 
 def test_it_stays_bounded_with_more_objects_than_room(street):
@@ -112,4 +115,4 @@ def test_it_stays_bounded_with_more_objects_than_room(street):
         ids = turn + np.flatnonzero(rng.random(9) < 0.6) + 1
         earlier = robot.sees(*[(id_, id_ % 5, 3 * (id_ % 5)) for id_ in ids])
         assert all(old == 0 or old % 5 == new % 5 for old, new in zip(earlier, ids, strict=True))
-    assert len(robot.memory.gallery) <= 4
+    assert len(robot.reidentifier.gallery) <= 4

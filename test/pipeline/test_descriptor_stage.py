@@ -184,4 +184,4 @@ def test_the_sensors_colours_reach_the_gallery(stage):
     stage.process(
         Scan(Cloud(xyz, np.tile([9, 80, 200], (99, 1)), fields={"label": ones, "instance": ones}))
     )
-    assert (stage.memory.gallery.shape(0).rgb == [9, 80, 200]).all()
+    assert (stage.reidentifier.gallery.shape(0).rgb == [9, 80, 200]).all()

@@ -1,4 +1,4 @@
-"""Read ROS 2 and ROS 1 bags without ROS."""
+"""A ROS 2 or ROS 1 bag's files, topics and messages."""
 
 import logging
 import re
@@ -16,35 +16,15 @@ from ...errors import InputError
 from ..files import cloud_files, natural_order
 from ..pointcloud2 import POINT_CLOUD, decode
 from ..span import WHOLE, Span
-from ..transforms import SECOND, TF, TooEarly, TransformBuffer, TransformError
+from ..transforms import TF
 from .message_types import typestore
 from .storage import Channel, Record, open_storage, unzipped
 
 _SUFFIX = r"\.((mcap|db3)(\.zstd)?|bag(\.active)?)"
 _BAG_FILE = re.compile(rf"(?i)[^.].*{_SUFFIX}")
 _PART = re.compile(r"(_?\d{4}(-\d\d){5})?_\d+$")  # ROS 1 also puts the time in each part's name
-_LOOK_AHEAD = 5 * SECOND  # of the recording, for the transforms that cover a cloud
-FIXED_FRAMES = ("odom", "map", "world")  # the usual names, steadiest first
-_LEVEL_FRAMES = (*FIXED_FRAMES, "base_link")
 
 logger = logging.getLogger(__name__)
-
-
-def read_bag(path: str | Path, topic: str | None = None) -> Iterator[Cloud]:
-    """The clouds on a topic, in the order of recording, each with every row, in its own frame.
-
-    Where the bag's TF leads from a cloud to `odom` (else `map`, `world` or `base_link`), that is
-    its pose. A bag that was cut off gives what can be read, and logs a warning.
-
-    Args:
-        path: A ROS 2 bag's folder, or an `.mcap`, `.db3` or ROS 1 `.bag` file.
-        topic: Needed only when the bag has several PointCloud2 topics.
-
-    Raises:
-        InputError: It is not a bag, or does not have the topic; the message lists those it has.
-    """
-    bag = Bag(path)
-    return _with_poses(bag, bag.cloud_topic(topic))
 
 
 def is_bag(path: Path) -> bool:
@@ -86,7 +66,7 @@ class Bag:
         self.files = _bag_files(self.path) if self.path.is_dir() else [self.path]
         if not self.files:
             raise InputError(f"{self.path} holds no .mcap, .db3 or .bag file")
-        self._said: set[str] = set()
+        self._warnings: set[str] = set()
         self._scratch: list[TemporaryDirectory[str]] = []
         # A recorder that is killed as it splits leaves an empty last file.
         filled = [file for file in self.files if file.stat().st_size] or self.files
@@ -157,7 +137,7 @@ class Bag:
                 self._skip(record, error)
 
     def clouds(self, topic: str, span: Span = WHOLE) -> Iterator[tuple[int, int, Cloud]]:
-        """Each cloud on a topic, after its number there and the time at which it was recorded."""
+        """The number, time of recording and cloud of each message on a topic."""
         read = 0
         for number, record in span.select(self.records([topic]), lambda record: record.time):
             try:
@@ -168,7 +148,9 @@ class Bag:
                 read += 1
                 yield number, record.time, cloud
         if not read:
-            raise InputError(f"no message on {topic} can be read: {'; '.join(sorted(self._said))}")
+            raise InputError(
+                f"no message on {topic} can be read: {'; '.join(sorted(self._warnings))}"
+            )
 
     def _unpacked(self, file: Path) -> Path:
         """The file itself, or a scratch copy of one that rosbag2 compressed whole."""
@@ -188,54 +170,9 @@ class Bag:
         self._warn(f"passing over messages on {record.channel.topic} that cannot be read: {error}")
 
     def _warn(self, text: str) -> None:
-        if text not in self._said and len(self._said) < 20:
-            self._said.add(text)
+        if text not in self._warnings and len(self._warnings) < 20:
+            self._warnings.add(text)
             logger.warning(text)
-
-
-class BagTransforms:
-    """A bag's TF, read into a buffer in step with its clouds, so that any length of bag fits.
-
-    Attributes:
-        buffer: Has the static transforms of the whole bag from the start.
-        static: The records that those came from.
-    """
-
-    def __init__(self, bag: Bag, cloud_topic: str) -> None:
-        self.buffer = TransformBuffer(cache_seconds=30)
-        topics = bag.tf_topics(cloud_topic)
-        static = list(bag.messages(list(filter(is_static, topics))))
-        self.static = [record for record, _ in static]
-        # In reverse, so that a transform that is later replaced begins with its first value.
-        for _, message in reversed(static):
-            self.buffer.add_message(message, static=True)
-        self._messages = bag.messages(topics)
-        self._next = next(self._messages, None)
-
-    def advance(
-        self, time: int, cloud: Cloud, frame: str, ahead: int = _LOOK_AHEAD
-    ) -> list[Record]:
-        """Read and return the records up to `time`, and on until TF puts the cloud in `frame`."""
-        sweep = 0 if cloud.times is None else max(round(float(cloud.times.max()) * SECOND), 0)
-        end, read = (cloud.stamp or 0) + sweep, []
-        while self._next and self._next[0].time <= time + ahead:
-            record, message = self._next
-            if record.time > time and not self._worth_waiting(frame, cloud.frame, end):
-                break
-            self.buffer.add_message(message, is_static(record.channel.topic))
-            if record.time >= time - _LOOK_AHEAD:  # older ones belong to a part that was skipped
-                read.append(record)
-            self._next = next(self._messages, None)
-        return read
-
-    def _worth_waiting(self, target: str, source: str, stamp: int) -> bool:
-        try:
-            self.buffer.lookup(target, source, stamp)
-        except TooEarly as error:
-            return error.offset * SECOND < _LOOK_AHEAD
-        except TransformError:
-            return self.buffer.root(target) != self.buffer.root(source)
-        return False
 
 
 def is_static(tf_topic: str) -> bool:
@@ -262,15 +199,3 @@ def _deserialized(record: Record) -> Any:
 def _bag_files(path: Path) -> list[Path]:
     files = sorted(path.iterdir(), key=natural_order) if path.is_dir() else [path]
     return [file for file in files if _BAG_FILE.fullmatch(file.name) and file.is_file()]
-
-
-def _with_poses(bag: Bag, topic: str) -> Iterator[Cloud]:
-    transforms = BagTransforms(bag, topic)
-    buffer, level = transforms.buffer, _LEVEL_FRAMES[0]
-    for _, time, cloud in bag.clouds(topic):
-        transforms.advance(time, cloud, level)
-        joined = [name for name in _LEVEL_FRAMES if buffer.root(name) == buffer.root(cloud.frame)]
-        if joined and (level := joined[0]) != cloud.frame:
-            with suppress(TransformError):
-                cloud.pose = buffer.lookup(level, cloud.frame, cloud.stamp)
-        yield cloud

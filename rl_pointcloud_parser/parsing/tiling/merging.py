@@ -1,4 +1,4 @@
-"""Put the tiles' scenes together, and join the objects that a seam cuts."""
+"""Put the tiles' scenes together, and join the objects that a tile's border cuts."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -96,7 +96,7 @@ class _Pieces:
             claimant.astype(int) * count + instances[rows], return_counts=True
         )
         a, b = np.divmod(pairs, count)
-        seam = np.unique(a * count + tiles[b], return_inverse=True)[1]
-        same = (2 * shared > np.bincount(seam, shared)[seam]) & (names[a] == names[b])
+        border = np.unique(a * count + tiles[b], return_inverse=True)[1]
+        same = (2 * shared > np.bincount(border, shared)[border]) & (names[a] == names[b])
         mutual = same & np.isin(b * count + a, pairs[same])
         return components(count, np.c_[a[mutual], b[mutual]])

@@ -33,7 +33,7 @@ class Tile:
 
 @dataclass(eq=False)
 class _Part:
-    """Consecutive points of the cloud, sorted into C cells of the ground plan."""
+    """Consecutive points of the cloud, sorted into C cells of the bird's-eye view."""
 
     cells: np.ndarray  # (C, 2)
     starts: np.ndarray  # (C + 1,)
@@ -56,7 +56,7 @@ class Tiling:
     ) -> None:
         """`parts` are the cloud's rows in turn, all under one pose.
 
-        A tile has at `most` about so many points, margin included.
+        A tile has up to about `most` points, margin included.
         """
         self.count, self.blank, self._most = 0, Cloud(np.empty((0, 3))), most
         self._parts: list[_Part] = []

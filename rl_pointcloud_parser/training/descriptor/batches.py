@@ -12,7 +12,7 @@ from .sightings import Collection, Sighting
 from .views import random_views
 
 _NEAR_FRAMES = 8  # a second sighting usually comes from within this many clouds of the first
-_ACCUMULATED = 0.5  # chance that a view has its track's earlier points, where there are any
+_ACCUMULATED = 0.5  # probability that a view has its track's earlier points, where there are any
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,24 +38,27 @@ class Batches:
         self, collections: Iterable[Collection], growth: Mapping[str, tuple[float, float]]
     ) -> None:
         tracks: list[list[Sighting]] = []
-        chances, whole = [], []
+        probabilities, whole = [], []
         for collection in collections:
             by_track = defaultdict(list)
             for sighting in collection.sightings:
                 by_track[sighting.track].append(sighting)
             sizes = Counter(seen[0].meaning for seen in by_track.values())
             shares = np.array([sizes[seen[0].meaning] ** -0.6 for seen in by_track.values()])
-            chances += list(collection.weight * shares / shares.sum())
+            probabilities += list(collection.weight * shares / shares.sum())
             whole += [collection.whole] * len(by_track)
             tracks += by_track.values()
-        meanings = [seen[0].meaning for seen in tracks]
-        self.classes = sorted({name for meaning in meanings for name in meaning})
+        label_sets = [seen[0].meaning for seen in tracks]
+        self.classes = sorted({name for names in label_sets for name in names})
         if len(self.classes) < 2:
             raise InputError(f"training needs objects of two classes or more, not {self.classes}")
 
-        self._chances, self._whole = np.array(chances) / sum(chances), np.array(whole)
-        self._allowed = np.array([[name in m for name in self.classes] for m in meanings])
-        self._growth = np.log([sorted(growth.get(m[0], (1, 1))) for m in meanings])
+        self._probabilities, self._whole = (
+            np.array(probabilities) / sum(probabilities),
+            np.array(whole),
+        )
+        self._allowed = np.array([[name in m for name in self.classes] for m in label_sets])
+        self._growth = np.log([sorted(growth.get(m[0], (1, 1))) for m in label_sets])
         self._first = np.cumsum([0, *map(len, tracks)])
         sightings = [sighting for seen in tracks for sighting in seen]
         self._xyz = np.concatenate([each.xyz for each in sightings])
@@ -66,11 +69,11 @@ class Batches:
 
     def draw(self, rng: np.random.Generator, count: int) -> Batch:
         """`count` objects, each reshaped a little into a new one and then seen twice."""
-        tracks = rng.choice(len(self._chances), count, p=self._chances)
+        tracks = rng.choice(len(self._probabilities), count, p=self._probabilities)
         first, stop = self._first[tracks], self._first[tracks + 1]
         a = rng.integers(first, stop)
-        reach = np.where(rng.random(count) < 0.8, _NEAR_FRAMES, stop - first)
-        b = rng.integers(np.maximum(first, a - reach), np.minimum(stop, a + reach + 1))
+        window = np.where(rng.random(count) < 0.8, _NEAR_FRAMES, stop - first)
+        b = rng.integers(np.maximum(first, a - window), np.minimum(stop, a + window + 1))
         a, b = np.minimum(a, b), np.maximum(a, b)
         rows = np.r_[a, b]
         accumulated = rng.random(2 * count) < _ACCUMULATED

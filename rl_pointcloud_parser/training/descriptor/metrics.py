@@ -15,7 +15,7 @@ from ...descriptor.descriptor import Descriptor
 from .sightings import Collection, Sighting
 
 RIVALS = 9
-_MOST_SEARCHED = 1000  # objects of one source; every pair of them is judged
+_MOST_SEARCHED = 1000  # objects of one source; every pair of them is compared
 
 
 def score(descriptor: Descriptor, collection: Collection) -> dict[str, float]:
@@ -66,7 +66,7 @@ def search_accuracy(vectors: np.ndarray, labels: np.ndarray) -> float:
         others = distances[~same]
         same[query] = False
         if same.any() and len(others) >= RIVALS:
-            wins.append(_chance_to_win(distances[same], others).mean())
+            wins.append(_win_rate(distances[same], others).mean())
     return _per_cent(wins)
 
 
@@ -82,12 +82,12 @@ def recall_accuracy(
         distances = np.linalg.norm(vectors - vectors[query], axis=1)
         others = distances[(labels == labels[query]) & (tracks != tracks[query])]
         if len(others) >= RIVALS:
-            wins.append(_chance_to_win(distances[later[query]], others))
+            wins.append(_win_rate(distances[later[query]], others))
     return _per_cent(wins)
 
 
 def pair_accuracy(said_same: np.ndarray, same: np.ndarray) -> float:
-    """The share of right verdicts, with same-class and other pairs weighted equally."""
+    """The share of right decisions, with same-class and other pairs weighted equally."""
     return (_per_cent(said_same[same]) + _per_cent(~said_same[~same])) / 2
 
 
@@ -112,7 +112,7 @@ def _later(sightings: list[Sighting], frames: int) -> np.ndarray:
     return np.array([row_of.get((each.track, each.frame + frames), -1) for each in sightings])
 
 
-def _chance_to_win(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _win_rate(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
     """That nine of `others` are all farther. A tie is a loss."""
     farther = len(others) - np.searchsorted(np.sort(others), distances, "right")
     return comb(farther, RIVALS) / comb(len(others), RIVALS)

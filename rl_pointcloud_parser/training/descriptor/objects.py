@@ -53,7 +53,7 @@ def _check_splits(recipe: DescriptorRecipe, data: Path) -> None:
         raise InputError(f"{min(train & test)} is both a training file and a test file")
 
 
-def _meanings(tables: Iterable[Meaning]) -> list[tuple[str, ...]]:
+def _label_sets(tables: Iterable[Meaning]) -> list[tuple[str, ...]]:
     return sorted({as_classes(meaning) for meaning in tables} - {()})
 
 
@@ -72,17 +72,19 @@ def _cut(cloud: Cloud, targets: np.ndarray, link: float) -> tuple[Objects, np.nd
 
 
 def _from_clouds(name: str, source: CloudSource, paths: list[Path], split: str) -> Collection:
-    meanings = _meanings(m for table in source.labels.values() for m in table.values())
+    label_sets = _label_sets(m for table in source.labels.values() for m in table.values())
     console = Console(stderr=True, quiet=not paths)
     sightings: list[Sighting] = []
     recordings = []
     for folder, files in groupby(track(paths, name, console=console), lambda path: path.parent):
         poses = _poses(folder) if source.revisit else {}
-        recordings.append(recording := Recording(folder, meanings, split, fixed=bool(poses)))
+        recordings.append(recording := Recording(folder, label_sets, split, fixed=bool(poses)))
         for path in files:
             cloud = source.read(path, spacing=source.link / 10)
             stamp, cloud.pose = poses.get(path, (None, cloud.pose))
-            objects, numbered = _cut(cloud, source.read_labels(cloud, meanings, path), source.link)
+            objects, numbered = _cut(
+                cloud, source.read_labels(cloud, label_sets, path), source.link
+            )
             sightings += recording.add(objects, numbered & bool(source.revisit), stamp)
     return Collection(sightings, source.weight, revisit=source.revisit, recordings=recordings)
 
@@ -98,13 +100,13 @@ def _poses(folder: Path) -> dict[Path, tuple[int, np.ndarray | None]]:
 def _from_simulator(entry: SimulatedSource) -> Iterator[Sighting]:
     from ...simulation.samples import classes_of  # needs Open3D
 
-    classes, meanings = classes_of(entry.place), _meanings(entry.labels.values())
+    classes, label_sets = classes_of(entry.place), _label_sets(entry.labels.values())
     if unknown := set(entry.labels) - set(classes):
         raise InputError(f"a simulated {entry.place} has no {sorted(unknown)}, only {classes}")
     listed = (as_classes(entry.labels.get(name)) for name in classes)
-    table = np.array([meanings.index(meaning) if meaning else -1 for meaning in listed])
+    table = np.array([label_sets.index(meaning) if meaning else -1 for meaning in listed])
     for seed in track(range(entry.count), entry.place, console=Console(stderr=True)):
-        recording = Recording(seed, meanings, "train", fixed=True)
+        recording = Recording(seed, label_sets, "train", fixed=True)
         for cloud in _simulate(entry, seed):
             objects, numbered = _cut(cloud, table[cloud.fields["label"]], entry.link)
             yield from recording.add(objects, numbered, cloud.stamp)

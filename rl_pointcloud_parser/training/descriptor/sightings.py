@@ -67,10 +67,10 @@ class Recording:
     """Makes sightings of one cloud's objects after another's, accumulated as the stage does it."""
 
     def __init__(
-        self, name: Hashable, meanings: Sequence[tuple[str, ...]], split: str, fixed: bool
+        self, name: Hashable, label_sets: Sequence[tuple[str, ...]], split: str, fixed: bool
     ) -> None:
-        """The objects' labels index `meanings`. `fixed` says that the clouds share one frame."""
-        self._name, self._meanings, self._split, self._fixed = name, meanings, split, fixed
+        """The objects' labels index `label_sets`. `fixed` says that the clouds share one frame."""
+        self._name, self._label_sets, self._split, self._fixed = name, label_sets, split, fixed
         self._accumulator, self._frame = Accumulator(), -1
         self._scored: list[tuple[Objects, int]] = []
 
@@ -91,7 +91,7 @@ class Recording:
             seen, own = tracks if lasting[i] else objects, len(objects.points[i])
             track = (self._name, int(objects.ids[i]), None if lasting[i] else frame)
             stored = _stored(seen.points[i], seen.colours[i], own, self._split)
-            yield Sighting(*stored, self._meanings[objects.labels[i]], track, frame, stamp)
+            yield Sighting(*stored, self._label_sets[objects.labels[i]], track, frame, stamp)
 
     def track_vectors(self, descriptor: Descriptor) -> dict[tuple[tuple, int], np.ndarray]:
         """By a scored sighting's track and stamp, the vector that the stage would give it."""

@@ -16,7 +16,7 @@ from ..loop import Budget, fit, mixed_precision
 from .batches import Batch, Batches
 from .recipe import DescriptorRecipe
 
-_HINGE_PAIRS = 256  # of each verdict, in a batch
+_HINGE_PAIRS = 256  # of each kind, same class or not, in a batch
 _KIND_SHARPNESS, _IDENTITY_SHARPNESS = 10.0, 12.0  # inverse temperatures of the two softmaxes
 _FAMILY_PULL = 0.05
 _IDENTITY_WEIGHT = 1.5
@@ -80,7 +80,7 @@ class Trainer(nn.Module):
         batch = self.batches.draw(np.random.default_rng(self.recipe.seed), 1024)
         a, b = self.network.eval().encoder(batch.points, batch.offsets).chunk(2)
         scores = (a @ b.T).cpu().numpy()
-        same, different = verdicts(batch)
+        same, different = pair_masks(batch)
         # With one object a class, or only sets of classes, there is no pair to go by.
         alike = np.quantile(scores[different], 1 - _FALSE_ALIKE) if different.any() else 0.7
         one = np.quantile(scores[same], 1 - _FALSE_SAME) if same.any() else 0.95
@@ -88,7 +88,7 @@ class Trainer(nn.Module):
 
     def _hinge(self, vectors: Tensor, batch: Batch, rng: np.random.Generator) -> Tensor:
         """The paper's loss, on as many same-class pairs as different ones."""
-        same, different = verdicts(batch)
+        same, different = pair_masks(batch)
         np.fill_diagonal(same, True)
         drawn = [rng.choice(np.argwhere(m), _HINGE_PAIRS) for m in (same, different) if m.any()]
         first, second = torch.from_numpy(np.concatenate(drawn).T).to(self.device)
@@ -102,12 +102,12 @@ class Trainer(nn.Module):
         """Draws the class half to its class's direction, and less to those of its family."""
         kinds = normalize(vectors[:, :KIND])
         allowed = torch.from_numpy(batch.allowed).to(self.device).repeat(2, 1)
-        chances = (_KIND_SHARPNESS * kinds @ normalize(self.proxies).T).log_softmax(1)
-        own = chances.masked_fill(~allowed, -torch.inf).logsumexp(1)
+        log_probabilities = (_KIND_SHARPNESS * kinds @ normalize(self.proxies).T).log_softmax(1)
+        own = log_probabilities.masked_fill(~allowed, -torch.inf).logsumexp(1)
         family = normalize((allowed.float() @ self.related).clamp(max=1), p=1)
         a, b = kinds.chunk(2)
         steady = 1 - (a * b).sum(1).mean()
-        return steady - (own + _FAMILY_PULL * (family * chances).sum(1)).mean()
+        return steady - (own + _FAMILY_PULL * (family * log_probabilities).sum(1)).mean()
 
     def _identity(self, vectors: Tensor, batch: Batch) -> Tensor:
         """Makes each view pick out the other view of its object (InfoNCE)."""
@@ -120,7 +120,7 @@ class Trainer(nn.Module):
         return cross_entropy(scores.masked_fill(repeats, -torch.inf), partners)
 
 
-def verdicts(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+def pair_masks(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """Two (B, B) masks: pairs of different objects surely of one class, and surely not."""
     allowed = batch.allowed.astype(np.float32)
     overlap, sure = allowed @ allowed.T > 0, allowed.sum(1) == 1

@@ -107,8 +107,8 @@ def _along(xyz: np.ndarray, azimuth: float, elevation: float) -> np.ndarray:
 
 @kernel
 def _cut(xyz: np.ndarray, azimuth: float, elevation: float, most: float) -> np.ndarray:
-    reach = _along(xyz, azimuth, elevation)
-    return _keep(xyz, reach <= reach.max() - np.random.uniform(0, most) * np.ptp(reach))
+    depth = _along(xyz, azimuth, elevation)
+    return _keep(xyz, depth <= depth.max() - np.random.uniform(0, most) * np.ptp(depth))
 
 
 @kernel
