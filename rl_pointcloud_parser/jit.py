@@ -26,6 +26,15 @@ class _Cache(FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> tuple:
         return signature, codegen.magic_tuple(), self._fingerprint
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (AttributeError, ImportError):
+            # Numba unpickles an index before it checks its age, and an older release's may name a
+            # class that has since been renamed.
+            self.flush()
+            return None
+
 
 def _ingredients(function: FunctionType, seen: set[FunctionType]) -> Iterator[bytes]:
     """The source files and the constants that go into a kernel, and into those that it calls."""

@@ -19,6 +19,19 @@ from settings import SCALE
 def scaled():
     return 2 * SCALE
 """
+TAKES_A_CLASS = """
+from typing import NamedTuple
+from rl_pointcloud_parser.jit import kernel
+
+class {name}(NamedTuple):
+    value: int
+
+@kernel
+def read(pair):
+    return pair.value
+
+assert read({name}(3)) == 3
+"""
 
 
 def test_the_cache_is_used_until_a_constant_in_another_file_changes(tmp_path):
@@ -30,3 +43,9 @@ def test_the_cache_is_used_until_a_constant_in_another_file_changes(tmp_path):
     (tmp_path / "outer.py").write_text(KERNEL)
     (tmp_path / "inner.py").write_text(INNER)
     assert [run(scale) for scale in (1, 1, 5)] == [["2", "0"], ["2", "1"], ["10", "0"]]
+
+
+def test_a_cache_that_names_a_class_since_renamed_is_compiled_again(tmp_path):
+    for name in ("Old", "New"):
+        (tmp_path / "main.py").write_text(TAKES_A_CLASS.format(name=name))
+        subprocess.run([sys.executable, "-B", tmp_path / "main.py"], check=True)
