@@ -111,7 +111,7 @@ class Cloud:
 
 
 def is_valid(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """The rule of `Cloud.valid`, for arrays or one point. `geometry.validity` compiles it."""
+    """(N,) bool: `Cloud.valid` for (N,) coordinates. `geometry.validity` has the kernels' form."""
     return np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
 
 

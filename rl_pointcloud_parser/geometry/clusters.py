@@ -5,7 +5,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from .voxels import voxel_keys
+from .voxels import sort_cells, voxel_keys
 
 _THINNING = 3  # voxels to a link, in Euclidean clustering
 
@@ -23,12 +23,13 @@ def voxel_clusters(points: np.ndarray, groups: np.ndarray | None = None) -> np.n
         groups: (N,) uint32. Points of different groups are never joined.
     """
     cells = np.floor(points)
-    cells -= cells[0]  # so that the keys hold a cloud at any origin
-    keys = voxel_keys(cells)
+    keys = voxel_keys(cells - cells[0])  # so that the keys hold a cloud at any origin
     if groups is not None:
-        keys = groups.astype(np.int64) << 31 | np.unique(keys, return_inverse=True)[1]
-        cells = np.c_[cells, 2.0 * groups]  # a fourth axis, on which no two groups touch
-    return _linked(cells, keys, 1, np.inf)
+        keys = groups.astype(np.int64) << 31 | sort_cells(keys)[0]
+    node_of, firsts = sort_cells(keys)
+    # On a fourth axis, no two groups touch.
+    nodes = cells[firsts] if groups is None else np.c_[cells[firsts], 2.0 * groups[firsts]]
+    return _within(nodes, 1, np.inf)[node_of]
 
 
 def euclidean_clusters(xyz: np.ndarray, link: float) -> np.ndarray:
@@ -36,11 +37,11 @@ def euclidean_clusters(xyz: np.ndarray, link: float) -> np.ndarray:
 
     Clusters are numbered from the bottom up. The points may span up to 20,000 links.
     """
-    return _linked(xyz, voxel_keys((xyz - xyz.min(0))[:, ::-1] * (_THINNING / link)), link, 2)
+    keys = voxel_keys((xyz - xyz.min(0))[:, ::-1] * (_THINNING / link))
+    node_of, firsts = sort_cells(keys)
+    return _within(xyz[firsts], link, 2)[node_of]
 
 
-def _linked(points: np.ndarray, keys: np.ndarray, link: float, norm: float) -> np.ndarray:
-    """Cluster one point for each key, and give every point the cluster of its key."""
-    _, firsts, node_of = np.unique(keys, return_index=True, return_inverse=True)
-    pairs = cKDTree(points[firsts]).query_pairs(link, norm, output_type="ndarray")
-    return components(len(firsts), pairs)[node_of]
+def _within(nodes: np.ndarray, distance: float, norm: float) -> np.ndarray:
+    pairs = cKDTree(nodes).query_pairs(distance, norm, output_type="ndarray")
+    return components(len(nodes), pairs)

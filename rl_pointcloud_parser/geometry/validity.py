@@ -5,14 +5,18 @@ Both rules take x, y and z, and are for kernels. `Cloud.valid` and `returns` app
 
 import numpy as np
 
-from .. import cloud
 from ..jit import inlined_kernel
 
 NEAREST_RETURN = 0.05  # metres; drivers report a missed return at or beside the sensor
 
 _FILLER = 1e4  # metres; some drivers report a missed return as a point this far off
 
-is_valid = inlined_kernel(cloud.is_valid)
+
+@inlined_kernel
+def is_valid_within(x: float, y: float, z: float, limit: float) -> bool:
+    """`cloud.is_valid` in two comparisons, for a point whose |x| + |y| + |z| is under `limit`."""
+    size = abs(x) + abs(y) + abs(z)
+    return (size > 0) & (size < limit)
 
 
 @inlined_kernel

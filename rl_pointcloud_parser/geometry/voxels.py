@@ -15,15 +15,16 @@ Z_BITS = 17  # the lowest; a key without them is that of its column
 _Y_BITS = 23
 _HALF_XY, _HALF_Z = 1 << _Y_BITS - 1, 1 << Z_BITS - 1
 _XY_MASK, _Z_MASK = (1 << _Y_BITS) - 1, (1 << Z_BITS) - 1
+_ORIGIN = (_HALF_XY << _Y_BITS | _HALF_XY) << Z_BITS | _HALF_Z  # the key of (0, 0, 0)
+_KEY_MASK = 2**63 - 1  # a key is never negative
 _FIRST_BITS = 18  # a table that stays in the cache, and holds a LiDAR scan's cells
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
 
 
 @helper
 def pack(x: int, y: int, z: int) -> int:
-    """The key of a voxel's indices. Beyond `EXTENT` they wrap round."""
-    column = (x + _HALF_XY & _XY_MASK) << _Y_BITS | (y + _HALF_XY & _XY_MASK)
-    return column << Z_BITS | (z + _HALF_Z & _Z_MASK)
+    """The key of a voxel's indices. Beyond `EXTENT` it is that of some other, distant voxel."""
+    return (x << _Y_BITS + Z_BITS) + (y << Z_BITS) + z + _ORIGIN & _KEY_MASK
 
 
 @helper
@@ -43,7 +44,7 @@ def key_at(x: float, y: float, z: float) -> int:
 
 def key_step(x: int, y: int, z: int) -> int:
     """What is added to a key to move it by so many voxels."""
-    return pack.py_func(x, y, z) - pack.py_func(0, 0, 0)
+    return pack.py_func(x, y, z) - _ORIGIN
 
 
 def voxel_keys(points: np.ndarray) -> np.ndarray:
@@ -61,6 +62,14 @@ def number_cells(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     while (count := _number(keys, np.full(1 << bits, NO_CELL, np.int32), bits, cells, first)) < 0:
         bits += 2
     return cells, first[:count]
+
+
+def sort_cells(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `number_cells`, of keys that are not negative, but cells are numbered by rising key."""
+    cells, first = number_cells(keys)
+    order, rank = np.argsort(keys[first]), np.empty(len(first), np.int64)
+    rank[order] = np.arange(len(first))
+    return rank[cells], first[order]
 
 
 @kernel

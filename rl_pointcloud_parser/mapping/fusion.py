@@ -7,7 +7,7 @@ import numpy as np
 
 from ..cloud import INVALID, Cloud
 from ..errors import InputError
-from ..geometry.validity import is_valid
+from ..geometry.validity import is_valid_within
 from ..geometry.voxels import key_at, key_step
 from ..jit import helper, kernel
 from .store import PAGE, TILE, TOP_LABELS, Store, probe
@@ -63,7 +63,7 @@ def transformed(xyz: np.ndarray, transform: np.ndarray) -> np.ndarray:
     points = np.empty_like(xyz)
     for row in range(len(xyz)):
         x, y, z = xyz[row, 0], xyz[row, 1], xyz[row, 2]
-        x = x if is_valid(x, y, z) & (abs(x) + abs(y) + abs(z) < _FILLER) else np.nan
+        x = x if is_valid_within(x, y, z, _FILLER) else np.nan
         for k in range(3):
             along = transform[k, 0] * x + transform[k, 1] * y + transform[k, 2] * z
             points[row, k] = along + transform[k, 3]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.voxels import voxel_keys
+from ..geometry.voxels import sort_cells, voxel_keys
 from . import occupancy_rays as rays
 from .occupancy_rays import FREE, TILE
 
@@ -184,8 +184,7 @@ class Occupancy:
     def _indices(self, points: np.ndarray, claim: bool = True) -> np.ndarray:
         """(N,) index into a flattened layer for each point, given in cells; -1 if it has none."""
         x, y = np.floor(points[:, :2].T).astype(np.int64)
-        keys = voxel_keys(points[:, :2] / TILE)
-        _, firsts, owner = np.unique(keys, return_index=True, return_inverse=True)
+        owner, firsts = sort_cells(voxel_keys(points[:, :2] / TILE))
         tiles = np.c_[x[firsts], y[firsts]] // TILE
         rows = (self._claim if claim else self._find)(tiles)[owner]
         return np.where(rows < 0, -1, (rows * TILE + x % TILE) * TILE + y % TILE)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..errors import InputError
-from ..geometry.validity import is_valid
+from ..geometry.validity import is_valid_within
 from ..jit import kernel
 from ..sparse.buffers import new_array
 from ..sparse.grid import MAX_CELLS
@@ -173,7 +173,7 @@ def _valid_rows(xyz: np.ndarray) -> np.ndarray:
     rows, count = np.empty(len(xyz), np.uint32), 0
     for i in range(len(xyz)):
         rows[count] = i
-        count += is_valid(xyz[i, 0], xyz[i, 1], xyz[i, 2])
+        count += is_valid_within(xyz[i, 0], xyz[i, 1], xyz[i, 2], np.inf)
     return rows[:count]
 
 

@@ -54,7 +54,7 @@ def find_obstacles(
         *(rays.fallen, terrain.bare, least, free, float(min_height), float(max_height)),
     )
     rows = number_cells(keys)[1]
-    drivable = keys[rows] % 2 == 1
+    drivable = (keys[rows] & 1) == 1
     points, floor = (cloud.xyz.take(rows.compress(each), 0) for each in (~drivable, drivable))
     points = np.concatenate([points, edges @ terrain.turn + terrain.origin], dtype=np.float32)
     return Obstacles(points, np.asarray(floor, np.float32))

@@ -108,7 +108,7 @@ def test_examples_are_added_recognised_rebuilt_and_removed(car):
         ("a.pcd --id 999999", "no object 999999"),
         ("a.pcd --gallery g --add scan", "too much for one object"),
         ("car.ply --gallery g --add unknown", "cannot be a name"),
-        ("car.ply --gallery g --add taxi", "give --model"),
+        ("car.ply --gallery g --add taxi", "give `model`"),
         ("a.pcd --gallery g", "no gallery"),
         ("--gallery a.pcd", "takes the folder"),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rl_pointcloud_parser.geometry.clusters import euclidean_clusters, voxel_clusters
-from rl_pointcloud_parser.geometry.voxels import EXTENT, key_step, unpack, voxel_keys
+from rl_pointcloud_parser.geometry.voxels import EXTENT, key_step, sort_cells, unpack, voxel_keys
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (200, 3)) * EXTENT
 
@@ -21,6 +21,12 @@ def test_two_columns_are_at_z_0_and_a_stray_is_at_the_edge():
     assert np.array_equal(voxel_keys(POINTS[:, :2]), voxel_keys(POINTS * [1, 1, 0]))
     stray = voxel_keys(np.array([[1e30, -np.inf, 0]]))
     assert np.ravel(unpack.py_func(stray)).tolist() == [EXTENT[0] - 1, -EXTENT[1], 0]
+
+
+def test_cells_are_sorted_as_numpy_sorts_them():
+    keys = voxel_keys(POINTS / EXTENT * 3)
+    _, first, cells = np.unique(keys, return_index=True, return_inverse=True)
+    assert all(map(np.array_equal, sort_cells(keys), (cells, first)))
 
 
 @pytest.mark.parametrize("origin", [0, -2, 4e7])

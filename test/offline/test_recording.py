@@ -138,11 +138,11 @@ def test_a_sensor_on_its_own_clock_is_named_and_can_take_the_latest(recording):
     [
         ({"config": {"fixed_frame": "utm"}}, "as far as 'odom', and not to 'utm'"),
         ({"poses": "/odom"}, "not a file, nor one of /wheel, tf, icp, still"),
-        ({"axes": Axes(up="y")}, "leave out --up"),
-        ({"span": Span(5)}, "no cloud from --start 5 on"),
+        ({"axes": Axes(up="y")}, "leave out `up`"),
+        ({"span": Span(5)}, "no cloud from `start` 5 on"),
     ],
 )
-def test_a_wish_that_cannot_be_met_is_refused(recording, options, cause):
+def test_a_request_that_cannot_be_met_is_refused(recording, options, cause):
     with pytest.raises(InputError, match=cause):
         recording(MOUNT, *moving(), odometry(0), **options)
 

@@ -9,7 +9,7 @@ from rclpy.parameter import Parameter
 
 from rl_pointcloud_parser.config import MapperConfig, ParserConfig
 from rl_pointcloud_parser.errors import InputError
-from rl_pointcloud_parser.ros import parameters
+from rl_pointcloud_parser.ros import parameter_names, parameters
 
 BOX = (-1.0, -0.5, 0.0, 1.0, 0.5, 2.0)
 
@@ -17,7 +17,7 @@ BOX = (-1.0, -0.5, 0.0, 1.0, 0.5, 2.0)
 @pytest.fixture
 def warnings(monkeypatch):
     said = []
-    monkeypatch.setattr(parameters, "_warn", said.append)
+    monkeypatch.setattr(parameter_names, "_warn", said.append)
     return said
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...cloud import Cloud
-from ...geometry.validity import is_valid
+from ...cloud import Cloud, is_valid
+from ...geometry.validity import is_valid_within
 from ...jit import kernel
 from .heights import HeightMap, height_map, plane_map
 from .start import BASE_CLEARANCE, Start, find_start
@@ -118,7 +118,7 @@ def _locate(cloud: Cloud) -> tuple[float, np.ndarray]:
     """About how near the origin the points come, and their (3,) median, which is near the robot."""
     sample = cloud.xyz[:: len(cloud) // _SAMPLE + 1].T.astype(float, order="C")
     ranges = abs(sample).max(0)
-    if not (valid := is_valid.py_func(*sample)).any():
+    if not (valid := is_valid(*sample)).any():
         return 0.0, np.zeros(3)
     return ranges[valid].min(), np.sort(sample[:, valid])[:, valid.sum() // 2].copy()
 
@@ -209,7 +209,7 @@ def _level(xyz: np.ndarray, turn: np.ndarray, origin: np.ndarray) -> np.ndarray:
     left, near, low = origin[0], origin[1], origin[2]
     for i in range(len(xyz)):
         x, y, z = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
-        u, v, w = x - left if is_valid(x, y, z) else np.nan, y - near, z - low
+        u, v, w = x - left if is_valid_within(x, y, z, np.inf) else np.nan, y - near, z - low
         level[3 * i], level[3 * i + 1] = a * u + b * v + c * w, d * u + e * v + f * w
         level[3 * i + 2] = g * u + h * v + k * w
     return level.reshape(-1, 3)
