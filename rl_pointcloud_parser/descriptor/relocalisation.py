@@ -62,9 +62,7 @@ class SavedPlace:
         self._from_above = BirdsEyeView(self._surface)
         self._descriptor = None
         if voxel_map.classes and "label" in voxel_map.channels:
-            from .descriptor import (
-                Descriptor,
-            )  # it brings torch, which a mapper has no other use for
+            from .descriptor import Descriptor  # late, as only this brings torch to a mapper
 
             self._descriptor = Descriptor.load(model_with(voxel_map.classes), "cpu")
         self._place = self._described(voxel_map)
