@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from rl_pointcloud_parser.simulation.drive import build_world, drive
-from rl_pointcloud_parser.simulation.samples import training_cloud
+from rl_pointcloud_parser.simulation.samples import PLACES, training_cloud
 from rl_pointcloud_parser.simulation.sensors import DepthCamera, Lidar
 from rl_pointcloud_parser.viewing.picture import save_picture
 
@@ -21,7 +21,7 @@ def report(name: str, work: Callable[[int], object], runs: int) -> None:
 
 
 def main() -> None:
-    for place in ("street", "room", "warehouse"):
+    for place in PLACES:
         report(f"training cloud, {place}", partial(training_cloud, place), 40)
     street = drive(build_world("street"), Lidar(), 100)
     room = drive(build_world("room"), DepthCamera(), 100)

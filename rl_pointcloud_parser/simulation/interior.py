@@ -28,14 +28,13 @@ class Wall:
         return within and not any(span[0] < b and a < span[1] for a, b in self.taken)
 
 
-class Interior:
-    """A space from the origin to (length, width, height) that is being furnished."""
+class Plan:
+    """Ground from the origin to (length, width), on which things are kept apart."""
 
-    def __init__(self, dice: Dice, length: float, width: float, height: float) -> None:
-        self.dice, self.length, self.width, self.height = dice, length, width, height
+    def __init__(self, dice: Dice, length: float, width: float) -> None:
+        self.dice, self.length, self.width = dice, length, width
         self.bodies: list[Body] = []
         self.movers: list[Callable[[float], Body]] = []
-        self.paint = dice.paint(WHITE, grain=0.03)
         corners = ((0.0, 0.0), (length, 0.0), (length, width), (0.0, width))
         self.walls = [
             Wall((x, y, i * math.pi / 2), (length, width)[i % 2])
@@ -77,6 +76,33 @@ class Interior:
                 self.bodies += [body.moved(x, y, yaw) for body in group]
                 return True
         return False
+
+    def grid(self, along: float, across: float, size: float) -> list[tuple[float, float]]:
+        """Take squares of `size` at even distances, for columns, and give their middles."""
+        return [
+            (x, y)
+            for x in np.arange(along / 2, self.length, along)
+            for y in np.arange(across / 2, self.width, across)
+            if self.reserve((*about(size, x), *about(size, y)))
+        ]
+
+    def viewpoints(self) -> list[Spot]:
+        """Take free spots, each of which faces roughly inwards."""
+        dice, spots = self.dice, []
+        for _ in range(150):
+            here = dice.uniform(0.3, self.length - 0.3), dice.uniform(0.3, self.width - 0.3)
+            if self.reserve((*about(0.55, here[0]), *about(0.55, here[1]))):
+                inward = math.atan2(self.width / 2 - here[1], self.length / 2 - here[0])
+                spots.append((*here, inward + dice.within(0.6)))
+        return spots
+
+
+class Interior(Plan):
+    """A space from the origin to (length, width, height) that is being furnished."""
+
+    def __init__(self, dice: Dice, length: float, width: float, height: float) -> None:
+        super().__init__(dice, length, width)
+        self.height, self.paint = height, dice.paint(WHITE, grain=0.03)
 
     def hang(
         self, label: str, shape: Shape, width: float, wall: Wall | None = None
@@ -210,12 +236,7 @@ class Interior:
                 shape += box(span, (-0.2, 0), (lintel, self.height), paint)
                 start = span[1]
             self.bodies.append(Body("wall", shape).moved(*wall.origin))
-        viewpoints = [route(0)]
-        for _ in range(150):
-            here = dice.uniform(0.3, self.length - 0.3), dice.uniform(0.3, self.width - 0.3)
-            if self.reserve((*about(0.55, here[0]), *about(0.55, here[1]))):
-                inward = math.atan2(self.width / 2 - here[1], self.length / 2 - here[0])
-                viewpoints.append((*here, inward + dice.within(0.6)))
+        viewpoints = [route(0), *self.viewpoints()]
         extent = np.array([self.length, self.width, self.height])
         return World("indoor", self.bodies, self.movers, route, viewpoints, extent)
 

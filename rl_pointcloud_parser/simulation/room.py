@@ -11,23 +11,27 @@ from .furniture import SEAT
 from .interior import Interior
 from .people import bystander, person
 from .shapes import Dice, about, box
-from .world import Body, Spot, World, pacing
-
-Group = list[Body]
+from .world import Body, Group, Spot, World, pacing
 
 
 def build_room(dice: Dice) -> World:
-    kind = dice.choices(list(_CONTENTS), (6, 3, 4, 2, 2, 1))[0]
+    kind = dice.choices(list(CONTENTS), (6, 3, 4, 2, 2, 1))[0]
     length, width = dice.uniform(3.8, 9), dice.uniform(3, 6.5)
     if kind == "corridor":
         length, width = dice.uniform(7, 14), dice.uniform(1.7, 3)
     room = Interior(dice, length, width, dice.uniform(2.4, 3.5))
+    return room.finish(furnish(room, kind))
+
+
+def furnish(room: Interior, kind: str, density: float = 1.0) -> Callable[[float], Spot]:
+    """Fill a room of a kind in `CONTENTS`, and give a route through it."""
+    dice, length, width = room.dice, room.length, room.width
     y = width * dice.uniform(0.35, 0.65)
     room.reserve((0.3, 1.8, y - 0.25, y + 0.25))
-    _fit_out(room, doors=dice.randint(2, 5) if kind == "corridor" else dice.randint(1, 2))
+    fit_out(room, doors=dice.randint(2, 5) if kind == "corridor" else dice.randint(1, 2))
 
-    crowding = length * width / 22 * dice.uniform(0.8, 1.7)
-    for make, count, by_wall in _CONTENTS[kind]:
+    crowding = length * width / 22 * dice.uniform(0.8, 1.7) * density
+    for make, count, by_wall in CONTENTS[kind]:
         for _ in range(int(count * crowding + dice.random())):
             room.place(make(dice), dice.chance(by_wall))
     for _ in range(dice.choice((0, 0, 0, 1, 1, 2))):
@@ -42,10 +46,10 @@ def build_room(dice: Dice) -> World:
     def route(time: float) -> Spot:
         return *path(time)[:2], 0.9 * math.sin(0.4 * time)
 
-    return room.finish(route)
+    return route
 
 
-def _fit_out(room: Interior, doors: int) -> None:
+def fit_out(room: Interior, doors: int) -> None:
     """What is built in, or hangs on the walls."""
     dice = room.dice
     if dice.chance(0.3):
@@ -85,14 +89,20 @@ def _fit_out(room: Interior, doors: int) -> None:
         room.hang("clutter", box(about(width), (0, depth), z, dice.paint(grain=0.4)), width)
 
 
+def sitter(dice: Dice) -> Body:
+    """Someone on a seat that stands at the origin and faces +y."""
+    return Body("person", person(dice, "sit", seat=SEAT), yaw=math.pi / 2, kind="person_seated")
+
+
 def _seat(dice: Dice, x: float = 0, y: float = 0, yaw: float = 0) -> Group:
     group = [Body("chair", furniture.chair(dice), x, y, 0, yaw)]
     if dice.chance(0.1):
-        group.append(Body("person", person(dice, "sit", seat=SEAT), x, y, 0, yaw + math.pi / 2))
+        group.append(sitter(dice).moved(x, y, yaw))
     return group
 
 
-def _things_on(dice: Dice, length: float, width: float, z: float, most: int) -> Group:
+def things_on(dice: Dice, length: float, width: float, z: float, most: int) -> Group:
+    """Up to `most` small things on a top of that size and height."""
     group = []
     for _ in range(dice.randint(0, most)):
         kind = dice.random()
@@ -131,7 +141,7 @@ def _desk(dice: Dice, length: float, width: float, top: float, may_turn: bool) -
     if dice.chance(0.2):
         shelves = furniture.bookcase(dice, length, 0.32, dice.uniform(0.4, 0.9))
         group.append(Body("bookcase", shelves, 0, 0.16 - width / 2, dice.uniform(1.3, 1.5)))
-    return group + _things_on(dice, length, width, top, 6)
+    return group + things_on(dice, length, width, top, 6)
 
 
 def _table_and_chairs(dice: Dice) -> Group:
@@ -147,10 +157,10 @@ def _table_and_chairs(dice: Dice) -> Group:
     group = [Body("table", furniture.table(dice, length, width, top, round_top=length == width))]
     for spot in spots:
         if dice.chance(0.85):
-            chair, *sitter = _seat(dice, 0, -dice.uniform(0, 0.3), dice.within(0.3))
+            chair, *seated = _seat(dice, 0, -dice.uniform(0, 0.3), dice.within(0.3))
             alike = replace(chair, shape=furniture.chair(Dice(model)))
-            group += [body.moved(*spot) for body in (alike, *sitter)]
-    return group + _things_on(dice, 0.7 * length, 0.7 * width, top, 3)
+            group += [body.moved(*spot) for body in (alike, *seated)]
+    return group + things_on(dice, 0.7 * length, 0.7 * width, top, 3)
 
 
 def _chair_row(dice: Dice) -> Group:
@@ -165,12 +175,12 @@ def _sofa(dice: Dice) -> Group:
     group = [Body("sofa", furniture.sofa(dice, seats))]
     if dice.chance(0.25):
         x = dice.within(0.25 * (seats - 1))
-        group.append(Body("person", person(dice, "sit", seat=SEAT), x, 0.1, 0, math.pi / 2))
+        group.append(sitter(dice).moved(x, 0.1))
     if dice.chance(0.5):
         length, top = dice.uniform(0.6, 1.2), dice.uniform(0.35, 0.5)
         low = [
             Body("table", furniture.table(dice, length, 0.55, top)),
-            *_things_on(dice, length, 0.55, top, 3),
+            *things_on(dice, length, 0.55, top, 3),
         ]
         group += [body.moved(0.2, 1.2) for body in low]
     return group
@@ -183,7 +193,7 @@ def _shelves(dice: Dice) -> Group:
         width, depth = dice.uniform(0.6, 2.2 if count == 1 else 1.2), dice.uniform(0.26, 0.45)
         height = dice.uniform(0.8, 2.2)
         case = Body("bookcase", furniture.bookcase(dice, width, depth, height))
-        unit = [case, *_things_on(dice, width, depth, height, 2)]
+        unit = [case, *things_on(dice, width, depth, height, 2)]
         group += [body.moved(x + width / 2, depth / 2) for body in unit]
         x += width + dice.uniform(0, 0.1)
     return group
@@ -193,14 +203,14 @@ def _cupboard(dice: Dice) -> Group:
     width, depth = dice.uniform(0.4, 1.5), dice.uniform(0.4, 0.65)
     top = dice.choice((dice.uniform(0.5, 1.3), dice.uniform(1.6, 2.1)))
     shape = furniture.cabinet(dice, width, depth, (0, top))
-    return [Body("clutter", shape), *_things_on(dice, width, depth, top, 2)]
+    return [Body("clutter", shape), *things_on(dice, width, depth, top, 2)]
 
 
 def _counter(dice: Dice) -> Group:
     width = dice.uniform(1.2, 3)
     below = Body("clutter", furniture.cabinet(dice, width, 0.6, (0, 0.9)))
     above = Body("clutter", furniture.cabinet(dice, width, 0.34, (1.4, 2.15)), y=-0.13)
-    return [below, above, *_things_on(dice, width, 0.6, 0.9, 6)]
+    return [below, above, *things_on(dice, width, 0.6, 0.9, 6)]
 
 
 def _bed(dice: Dice) -> Group:
@@ -219,7 +229,7 @@ def _odds(dice: Dice) -> Group:
 
 
 # What each kind of room holds: a maker, how many to 22 square metres, and the share by a wall.
-_CONTENTS: dict[str, list[tuple[Callable[[Dice], Group], float, float]]] = {
+CONTENTS: dict[str, list[tuple[Callable[[Dice], Group], float, float]]] = {
     "office": [
         (_desks, 2.2, 0.85),
         (_shelves, 2, 1),

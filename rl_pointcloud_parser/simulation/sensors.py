@@ -104,12 +104,16 @@ class Lidar(Sensor):
     def __post_init__(self) -> None:
         _check_rays(beams=self.beams, columns=self.columns)
 
-    def directions(self, rng: np.random.Generator) -> np.ndarray:
+    def elevations(self) -> np.ndarray:
+        """(beams,) degrees, from the top."""
         usual = {16: (-15.0, 15.0), 32: (-30.7, 10.7), 64: (-24.8, 2.0), 128: (-22.5, 22.5)}
         low, high = self.elevation or usual[min(usual, key=lambda n: abs(n - self.beams))]
+        return np.linspace(high, low, self.beams)
+
+    def directions(self, rng: np.random.Generator) -> np.ndarray:
         # Beams fire one after another, so each has its own offset within a column.
         azimuth = (np.arange(self.columns) + rng.random((self.beams, 1))) * math.tau / self.columns
-        return _towards(azimuth, np.radians(np.linspace(high, low, self.beams))[:, None])
+        return _towards(azimuth, np.radians(self.elevations())[:, None])
 
 
 @dataclass(frozen=True)
@@ -229,6 +233,7 @@ def _with_misses(cloud: Cloud, rows: np.ndarray, count: int) -> Cloud:
 
 
 def _towards(azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:
+    """(R, 3) unit rays from angles in radians, which are broadcast against each other."""
     azimuth, elevation = azimuth.astype(np.float32), elevation.astype(np.float32)
     level = np.cos(elevation)
     parts = np.broadcast_arrays(level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation))

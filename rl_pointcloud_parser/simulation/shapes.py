@@ -119,6 +119,11 @@ def moved(
     return [(triangles @ turn + (x, y, z), material) for triangles, material in shape]
 
 
+def stretched(shape: Shape, factors: Point) -> Shape:
+    """The shape scaled about the origin along x, y and z."""
+    return [(triangles * factors, material) for triangles, material in shape]
+
+
 def bounds(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and the highest (3,) corner."""
     corners = np.concatenate([triangles for triangles, _ in shape]).reshape(-1, 3).T.copy()

@@ -12,7 +12,7 @@ from .shapes import Dice, Material, Shape, Span, bounds
 from .world import Body, Relief, Spot, World, pacing
 
 _SIGHT = 55.0  # metres of street before the route's start and past its end
-_DEPTH = 50.0  # metres of land to each side
+DEPTH = 50.0  # metres of land to each side
 
 # How often each district has a lot of each kind.
 _LOTS = ("block", "house", "park", "car park", "yard")
@@ -26,8 +26,8 @@ _DISTRICTS = (
 )
 
 
-def build_street(dice: Dice, duration: float) -> World:
-    """A street long enough to drive along for `duration` seconds."""
+def build_street(dice: Dice, duration: float, side_type: "type[Side] | None" = None) -> World:
+    """A street long enough to drive along for `duration` seconds, with sides of a given type."""
     speed, lane, lanes = (
         dice.uniform(5, 10),
         dice.uniform(2.7, 3.6),
@@ -39,7 +39,7 @@ def build_street(dice: Dice, duration: float) -> World:
     asphalt = dice.paint((0.33, 0.33, 0.35), reflectivity=dice.uniform(0.08, 0.35))
     crossings = [
         (x, x + dice.uniform(6, 13))
-        for x in _steps(dice, (-end, end - 15), 45, 110)
+        for x in steps(dice, (-end, end - 15), 45, 110)
         if dice.chance(0.8)
     ]
     district, own_lane = dice.choice(_DISTRICTS), island + lane * (dice.randrange(lanes) + 0.5)
@@ -47,7 +47,7 @@ def build_street(dice: Dice, duration: float) -> World:
     bodies: list[Body] = []
     movers: list[Callable[[float], Body]] = []
     for turn in (0.0, math.pi):
-        side = _Side(dice, end, island + lanes * lane, asphalt, district)
+        side = (side_type or Side)(dice, end, island + lanes * lane, asphalt, district)
         gaps = [(-b, -a) for a, b in reversed(crossings)] if turn else crossings
         side.build([gap for gap in gaps if dice.chance(0.8)], island)
         for index in range(lanes):
@@ -74,7 +74,7 @@ def build_street(dice: Dice, duration: float) -> World:
     return World("street", bodies, movers, route, [route(0)], relief=relief, duration=duration)
 
 
-class _Side:
+class Side:
     """The half of a street where y > 0, whose traffic heads towards -x."""
 
     def __init__(
@@ -95,12 +95,12 @@ class _Side:
         dice = self.dice
         self._ground("road", (-self.end, self.end), (0, self.kerb))
         marking = dice.paint((0.9, 0.9, 0.9), reflectivity=dice.uniform(0.3, 0.9))
-        for x in _steps(dice, (-self.end, self.end), 12, 12):
+        for x in steps(dice, (-self.end, self.end), 12, 12):
             dash = roadside.slab(dice, (x, x + 3), (island, island + 0.12), 0.012, marking)
             self.bodies.append(Body("road", dash))
         for a, b in crossings:
-            self._ground("road", (a, b), (self.kerb, _DEPTH))
-            for y in _steps(dice, (self.front + 3, 35), 7, 25):
+            self._ground("road", (a, b), (self.kerb, DEPTH))
+            for y in steps(dice, (self.front + 3, 35), 7, 25):
                 self._put(*self._vehicle(0.1), a + 1.7, y, -math.pi / 2, 0)
             path = pacing((a - 1, self.kerb + 1), (b + 1, self.kerb + 1), dice.uniform(1, 1.6))
             self.movers.append(walker(dice, _ahead(path, dice.uniform(0, 20))))
@@ -110,14 +110,14 @@ class _Side:
                 self._ground(dice.choice(("terrain", "sidewalk")), block, (0, island))
             self._kerbside(block)
             self._pavement(block)
-            cuts = [x for x in _steps(dice, block, 12, 30) if block[0] + 10 < x < block[1] - 10]
+            cuts = [x for x in steps(dice, block, 12, 30) if block[0] + 10 < x < block[1] - 10]
             for lot in pairwise([block[0], *cuts, block[1]]):
                 self._lot(lot)
 
     def traffic(self, y: float, speed: float, keep_clear: float = math.inf) -> None:
         """Fill a lane. All in it go at one speed, so that none runs into another."""
         dice, end = self.dice, self.end
-        for x in _steps(dice, (-end + 9, end - 9), 17, 70):
+        for x in steps(dice, (-end + 9, end - 9), 17, 70):
             if abs(x - keep_clear) < 15:
                 continue
             ridden = dice.chance(0.25)
@@ -148,7 +148,7 @@ class _Side:
         leafy = dice.choice((0, 2, 5)) + 3 * (self.walk > self.kerb)
         kinds = ("tree", "pole", "clutter", "cycles", "people", "railing")
         weights = (leafy, 4, 2, 3 * self.bustle, 4 * self.bustle, 0.4)
-        for x in _steps(dice, (block[0], block[1] - 3), 3.5, 9):
+        for x in steps(dice, (block[0], block[1] - 3), 3.5, 9):
             kind, y = dice.choices(kinds, weights)[0], self.kerb + dice.uniform(0.3, 0.8)
             if kind == "tree":
                 self._put("vegetation", roadside.tree(dice), x, y)
@@ -178,7 +178,7 @@ class _Side:
     def _lot(self, lot: Span) -> None:
         dice, front, (a, b) = self.dice, self.front, lot
         kind = dice.choices(_LOTS, self.district)[0] if b - a > 10 else "park"
-        land = (front, _DEPTH)
+        land = (front, DEPTH)
         if kind == "block":
             self._ground("sidewalk" if dice.chance(0.7) else "terrain", lot, land)
             shape = roadside.building(dice, b - a, dice.uniform(10, 20), dice.randint(1, 6))
@@ -220,7 +220,7 @@ class _Side:
         dice = self.dice
         pitch, rows = (3.8, (10.0,)) if heavy else (dice.uniform(2.4, 2.9), (4.0, 15.0))
         for row in rows:
-            for x in _steps(dice, (lot[0] + 1.5, lot[1] - 1.5), pitch, pitch):
+            for x in steps(dice, (lot[0] + 1.5, lot[1] - 1.5), pitch, pitch):
                 if dice.chance(0.55):
                     yaw = dice.choice((-1, 1)) * math.pi / 2 + dice.within(0.04)
                     self._put(
@@ -264,7 +264,8 @@ class _Side:
         self.bodies.append(Body(label, shape, x, y, self.level if z is None else z, yaw))
 
 
-def _steps(dice: Dice, span: Span, shortest: float, longest: float) -> Iterator[float]:
+def steps(dice: Dice, span: Span, shortest: float, longest: float) -> Iterator[float]:
+    """Places along a span, at uneven distances."""
     x = span[0] + dice.uniform(0, longest)
     while x < span[1]:
         yield x

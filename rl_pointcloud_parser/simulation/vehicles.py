@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .people import person
-from .shapes import Dice, Shape, about, box, cushion, loft, moved, rod
+from .shapes import Dice, Shape, about, box, cushion, loft, moved, rod, stretched
 
 _TYRE = (0.08, 0.08, 0.08)
 
@@ -71,6 +71,21 @@ def car(dice: Dice, style: _Style | None = None) -> Shape:
     plate = dice.paint((0.9, 0.9, 0.85), reflectivity=dice.uniform(0.5, 1))
     shape += box(about(length + 0.02), about(0.5), about(0.11, sill + 0.28), plate)
     return shape + _wheels(dice, (-0.3 * length, 0.31 * length), half, 0.14 + 0.12 * height)
+
+
+def any_car(dice: Dice) -> Shape:
+    """From a two-seater to a big off-roader; some are so dark that they return little."""
+    length, height, windows = dice.choice((*_CARS, *_CARS[:2], _CARS[4]))
+    length = min(max(length * dice.uniform(0.84, 1.08), 2.7), 5.0)
+    (body, paint), *rest = car(dice, (length, height * dice.uniform(0.95, 1.04), windows))
+    if dice.chance(0.15):
+        paint = paint._replace(reflectivity=dice.uniform(0.001, 0.008))
+    return stretched([(body, paint), *rest], (1, dice.uniform(0.93, 1.07), 1))
+
+
+def van(dice: Dice) -> Shape:
+    """A delivery van or a camper, which is too tall for a car."""
+    return car(dice, (dice.uniform(5.4, 7), dice.uniform(2.35, 2.8), (0.005, 0.02, 0.76, 0.88)))
 
 
 def large_vehicle(dice: Dice) -> Shape:

@@ -1,6 +1,7 @@
 """Lay out a warehouse: aisles of racks, a loading area with pallets and trucks, and workers."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from .furniture import DARK, WOOD
 from .interior import Interior
 from .people import bystander, walker
 from .shapes import Dice, Material, Shape, about, box, cushion, moved, rod
-from .world import Body, Spot, World, pacing
+from .world import Body, Group, Spot, World, pacing
 
 _CARDBOARD = (0.68, 0.52, 0.34)
 _BAY, _RACK = 2.7, 1.1  # metres: the length of a bay, and the depth of a rack
 
 
-def build_warehouse(dice: Dice) -> World:
+def build_warehouse(dice: Dice, extras: Sequence[Group] = ()) -> World:
+    """A warehouse, with those of the `extras` for which there is room."""
     aisle, aisles = dice.uniform(2.4, 3.6), dice.randint(2, 3)
     pitch, bays, loading = aisle + 2 * _RACK + 0.2, dice.randint(3, 5), dice.uniform(6, 10)
     hall = Interior(dice, loading + bays * (_BAY + 0.1) + 1, aisles * pitch, dice.uniform(4, 8))
@@ -43,11 +45,13 @@ def build_warehouse(dice: Dice) -> World:
     hall.windows(dice.randint(0, 4), dice.uniform(1.2, 2.5), (hall.height - 1.8, hall.height - 0.7))
     hall.beams(int(hall.length / 5), by_wall=False)
     hall.lights(6)
+    for group in extras:
+        hall.place(group, by_wall=False)
     makers = (
         ("column", lambda: hall.column(dice.uniform(0.3, 0.6)), 3),
-        ("clutter", lambda: _pallet(dice, dice.uniform(0, 1.7)), 12),
+        ("clutter", lambda: pallet(dice, dice.uniform(0, 1.7)), 12),
         ("clutter", lambda: furniture.oddment(dice, dice.uniform(0.4, 1)), 10),
-        ("clutter", lambda: _forklift(dice), 2),
+        ("clutter", lambda: forklift(dice), 2),
         ("table", lambda: furniture.table(dice, dice.uniform(1.4, 2.4), 0.8, 0.85), 2),
         ("chair", lambda: furniture.chair(dice), 2),
         ("person", lambda: bystander(dice), 7),
@@ -76,11 +80,11 @@ def _rack(dice: Dice, levels: int, level: float, upright: Material, rail: Materi
             shape += rod((x, -0.5, z), (x, 0.5, z + level), 0.02, upright, 1, 3)
         for x in about(1.3):
             if dice.chance(0.75):
-                shape += moved(_pallet(dice, dice.uniform(0.3, level - 0.35)), x, 0, z)
+                shape += moved(pallet(dice, dice.uniform(0.3, level - 0.35)), x, 0, z)
     return shape
 
 
-def _pallet(dice: Dice, load: float) -> Shape:
+def pallet(dice: Dice, load: float) -> Shape:
     wood = dice.paint(WOOD)
     shape = box(about(1.2), about(0.8), (0.12, 0.145), wood)
     for y in (-0.35, 0, 0.35):
@@ -99,7 +103,7 @@ def _pallet(dice: Dice, load: float) -> Shape:
     return shape
 
 
-def _forklift(dice: Dice) -> Shape:
+def forklift(dice: Dice) -> Shape:
     paint, steel = dice.paint((0.9, 0.7, 0.1)), dice.paint(DARK)
     shape = cushion((-1.1, 0.7), about(1.1), (0.1, 1.1), paint)
     shape += box((-0.7, 0.6), about(1.0), (2.05, 2.1), steel)

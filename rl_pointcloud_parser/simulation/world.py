@@ -30,7 +30,10 @@ Spot = tuple[float, float, float]  # x, y and yaw on the ground
 
 @dataclass(frozen=True)
 class Body:
-    """One thing of one class. Its true box is the bounds of `shape`, turned by `yaw`."""
+    """One thing of one class. Its true box is the bounds of `shape`, turned by `yaw`.
+
+    `kind` says what it is where the class does not: "person_seated", or "car" for one indoors.
+    """
 
     label: str
     shape: Shape
@@ -38,12 +41,20 @@ class Body:
     y: float = 0.0
     z: float = 0.0
     yaw: float = 0.0
+    kind: str = ""
 
     def moved(self, x: float, y: float, yaw: float = 0.0) -> "Body":
         """This body after its surroundings turn about the origin and shift."""
         cos, sin = math.cos(yaw), math.sin(yaw)
         x, y = x + cos * self.x - sin * self.y, y + sin * self.x + cos * self.y
         return replace(self, x=x, y=y, yaw=self.yaw + yaw)
+
+    def at(self, time: float) -> "Body":
+        """This body, as a mover that has stopped."""
+        return self
+
+
+Group = list[Body]  # things that belong together, around the origin
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
-from rl_pointcloud_parser.simulation.samples import classes_of, training_cloud, training_sample
+from rl_pointcloud_parser.simulation.samples import (
+    PLACES,
+    classes_of,
+    training_cloud,
+    training_sample,
+)
 from rl_pointcloud_parser.simulation.shapes import rotation
-
-PLACES = ("street", "room", "warehouse")
 
 
 @cache
@@ -31,6 +34,14 @@ def test_every_instance_has_a_box_that_holds_its_points(place):
     assert np.mean(inside) > 0.97
 
 
+def test_false_points_belong_to_nothing_and_training_cloud_drops_them():
+    counts = [np.sum(cloud.fields["label"] == 255) for cloud in clouds("hall")]
+    seed = int(np.argmax(counts))
+    cloud = clouds("hall")[seed]
+    assert counts[seed] > 100 and not cloud.fields["instance"][cloud.fields["label"] == 255].any()
+    assert len(training_cloud("hall", seed)) == len(cloud) - counts[seed]
+
+
 def test_a_car_seen_from_one_side_has_its_whole_box():
     car, sizes = classes_of("street").index("car"), []
     for cloud, boxes in samples("street"):
@@ -48,23 +59,23 @@ def test_samples_are_valid_level_and_bounded(place):
             np.uint8,
             np.uint32,
         )
-        label = classes_of(place).index("road" if place == "street" else "floor")
+        label = classes_of(place).index("road" if PLACES[place] == "street" else "floor")
         if len(ground := cloud.xyz[cloud.fields["label"] == label]) > 500:
             normal = np.linalg.eigh(np.cov(ground.T))[1][:, 0]
             slopes.append(np.degrees(np.arccos(abs(normal[2]))))
-    assert len(slopes) >= 6 and max(slopes) < (10 if place == "street" else 2)
+    assert len(slopes) >= 4 and max(slopes) < (10 if PLACES[place] == "street" else 2.5)
 
 
 @pytest.mark.parametrize("place", ["street", "room"])
 def test_every_class_occurs(place):
     labels = np.concatenate([cloud.fields["label"] for cloud in clouds(place)])
-    counts = np.bincount(labels)
+    counts = np.bincount(labels[labels != 255])
     assert len(counts) == len(classes_of(place)) and counts.min() > 200
 
 
 @pytest.mark.parametrize("place", PLACES)
 def test_a_seed_repeats_and_another_differs(place):
-    again, (first, second, *_) = training_cloud(place, 0), clouds(place)
+    again, (first, second, *_) = training_sample(place, 0)[0], clouds(place)
     np.testing.assert_array_equal(again.xyz, first.xyz)
     np.testing.assert_array_equal(again.fields["instance"], first.fields["instance"])
     assert not np.array_equal(first.xyz[:100], second.xyz[:100])

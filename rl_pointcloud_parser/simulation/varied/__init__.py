@@ -1,0 +1,1 @@
+"""The worlds and the sensor faults that only training sees."""
