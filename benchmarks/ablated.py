@@ -6,13 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from rl_pointcloud_parser.geometry.boxes import within
 from rl_pointcloud_parser.parsing.assemble import make_scene
 from rl_pointcloud_parser.parsing.decide import Decisions
 from rl_pointcloud_parser.parsing.features import build_grid
-from rl_pointcloud_parser.parsing.localizer.agent import STAY
 from rl_pointcloud_parser.parsing.localizer.localizer import Contents, Localizer
-from rl_pointcloud_parser.parsing.localizer.view import MAX_EXTENT, look_around
-from rl_pointcloud_parser.parsing.localizer.windows import move
 from rl_pointcloud_parser.parsing.paper.parser import point_inputs
 from rl_pointcloud_parser.parsing.points import to_local
 from rl_pointcloud_parser.parsing.rnn import Logits, SparseRNN
@@ -37,21 +35,8 @@ class BlindRNN(SparseRNN):
 
 
 class RandomMoves(Localizer):
-    def policy(self, _view, which, _extents, _observations):
-        return torch.rand(len(which), 6, 3)
-
-
-class GreedyMoves(Localizer):
-    """Each face makes the move that the reward head likes best, at twelve more looks a step."""
-
-    def policy(self, view, which, extents, observations):
-        terms = self.reward_of(which, extents, observations)[:, None, None].repeat(1, 6, 3)
-        for face in range(6):
-            for action in (STAY - 1, STAY + 1):
-                actions = torch.full((6,), STAY).index_fill(0, torch.tensor(face), action)
-                tried = move(extents, actions, 1, MAX_EXTENT)
-                terms[:, face, action] = self.reward_of(which, tried, view.observe(which, tried))
-        return terms
+    def policy(self, observations):
+        return torch.randint(3, (len(observations), 7))
 
 
 @torch.inference_mode()
@@ -59,16 +44,15 @@ def windows_alone(parser, cloud):
     """Network 1 alone: every point in a window takes its class, and the rest is background."""
     points, first = to_local(cloud, parser.voxel_size), len(parser.settings.background)
     grid = build_grid(points, parser.settings, parser.device)
-    features, evidence, windows = parser.look(grid)
-    extents, r1 = parser.localizer.search(look_around(evidence, windows)[0]).best()
-    labels, classes = features.logits[:, :first].argmax(1), first + windows.probabilities.argmax(1)
-    owner, (low, high, _) = torch.full_like(labels, -1), windows.region(extents)
-    for window in r1.argsort():  # the surest comes last, and wins
-        inside = ((grid.xyz >= low[window]) & (grid.xyz < high[window])).all(1)
+    features, evidence, peaks, home = parser.look(grid)
+    contents = parser.localizer(evidence, peaks, home)
+    labels, classes = features.logits[:, :first].argmax(1), first + peaks.probabilities.argmax(1)
+    owner = torch.full_like(labels, -1)
+    for window in contents.scores.argsort():  # the surest comes last, and wins
+        inside = within(grid.xyz.numpy(), contents.boxes[window].numpy())
         labels[inside], owner[inside] = classes[window], window
     decisions = Decisions(labels, torch.ones(len(labels)), owner, classes)
-    contents = Contents(owner[:0], owner[:0], grid.xyz[:0], r1)
-    return make_scene(len(cloud), points, grid, decisions, contents, parser.settings)
+    return make_scene(len(cloud), points, grid, decisions, contents, parser.settings, 0)
 
 
 def clustered(parser, link, cloud):
@@ -89,4 +73,4 @@ def paper_rnn_alone(parser, cloud):
     none = labels[:0]
     decisions = Decisions(labels, confidence, torch.full_like(labels, -1), none)
     contents = Contents(none, none, grid.xyz[:0], confidence[:0])
-    return make_scene(len(cloud), points, grid, decisions, contents, parser.settings)
+    return make_scene(len(cloud), points, grid, decisions, contents, parser.settings, 0)

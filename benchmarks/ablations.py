@@ -5,6 +5,7 @@ it half their range. Runs are kept in --runs, so an interrupted table goes on wh
 """
 
 import argparse
+import itertools
 import time
 from collections import defaultdict
 from functools import partial
@@ -17,8 +18,9 @@ from drives import DATA
 
 from rl_pointcloud_parser import Parser
 from rl_pointcloud_parser.parsing.localizer.localizer import Localizer
-from rl_pointcloud_parser.parsing.localizer.tactics import Tactics
+from rl_pointcloud_parser.parsing.localizer.windows import CLOSING_IN
 from rl_pointcloud_parser.parsing.paper.parser import PaperParser
+from rl_pointcloud_parser.parsing.paper.tactics import Tactics
 from rl_pointcloud_parser.parsing.rnn import SparseRNN
 from rl_pointcloud_parser.scene import LOCK
 from rl_pointcloud_parser.training.dataset import Dataset
@@ -27,7 +29,7 @@ from rl_pointcloud_parser.training.loop import Budget, fit
 from rl_pointcloud_parser.training.parser import commands
 from rl_pointcloud_parser.training.parser.batches import voxelise_example
 from rl_pointcloud_parser.training.parser.dqn import Learner
-from rl_pointcloud_parser.training.parser.evaluation import new_scores, read_case
+from rl_pointcloud_parser.training.parser.evaluation import new_scores
 from rl_pointcloud_parser.training.parser.trainer import Trainer
 from rl_pointcloud_parser.training.recipe import (
     Augmentation,
@@ -36,10 +38,11 @@ from rl_pointcloud_parser.training.recipe import (
     find_recipe,
     read_recipe,
 )
+from rl_pointcloud_parser.training.truth import read_truth
 
 SEEDS = (0, 1, 2)
 SETS = {"s3dis": "indoor", "kitti": "street"}
-RNN_STEPS, DQN_STEPS = 200, 800
+RNN_STEPS, DQN_STEPS, PRACTICE_BATCHES = 200, 2500, 250
 PAPERS_STEPS, SHORT_SEARCH = 5000, 40  # for each class
 LINKS = (1.2, 2.5, 5)  # voxels; the clustering's radius is chosen among these on validation data
 TACTICS = {
@@ -61,7 +64,7 @@ class Bench:
         self.title = f"{name}, {options.split}"
 
     def read(self, split):
-        return [read_case(self.recipe, self.source, f) for f in self.source.files(DATA, split)]
+        return [read_truth(self.recipe, self.source, f) for f in self.source.files(DATA, split)]
 
     def dataset(self):
         return Dataset(self.recipe, DATA, self.folder / "examples")
@@ -69,11 +72,14 @@ class Bench:
     def score(self, parse, cases=None):
         scores = new_scores(self.recipe)
         for case in cases or self.cases:
-            scores.add(parse(case.cloud), case.targets, case.instances, case.boxes)
+            scores.add(parse(case.cloud), case.targets, case.instances, case.listed)
         # The paper's measure is the mean recall of the classes other than clutter.
         recalls = [each["recall"] for name, each in scores.by_class().items() if name != "clutter"]
         summary = scores.summary()
-        return {"Accuracy": np.mean(recalls), **{k: summary[k] for k in ("mIoU", "object F1")}}
+        return {
+            "Accuracy": np.mean(recalls),
+            **{k: summary[k] for k in ("mIoU", "object F1", "box mAP", "box mAP 0.7")},
+        }
 
     def show(self):
         columns = list(dict.fromkeys(key for runs in self.rows.values() for key in runs[0]))
@@ -112,58 +118,59 @@ def search(bench):
     """The eye windows, trained anew between the shipped CNN and RNN."""
     parser, rng = Parser.load(bench.model, "cpu"), np.random.default_rng(0)
     trainer, settings = Trainer(parser, bench.dataset()), parser.settings
-    practice = [trainer.new_episodes(rng) for _ in range(60)]
-    examples = (make_example(case.cloud, case.targets, settings) for case in bench.cases)
-    unseen = [
-        trainer.episodes_in(voxelise_example(e, settings, parser.device, rng)) for e in examples
-    ]
+    practice = [trainer.new_episodes(rng) for _ in range(PRACTICE_BATCHES)]
+    examples = (make_example(case, settings.voxel_size) for case in bench.cases)
+    unseen = [trainer.episodes_in(voxelise_example(each, settings, rng)) for each in examples]
 
+    @torch.no_grad()
     def measure(name, localizer):
         parser.localizer, rows = localizer, []
-        with torch.no_grad():
-            for episodes in filter(None, unseen):
-                extents, r1 = (trace := localizer.search(episodes.view)).best()
-                iou = episodes.iou(torch.arange(len(episodes)), extents)
-                rows.append(
-                    torch.stack([100 * iou, 100 * (r1 >= LOCK), (trace.r1[1:] >= 0).sum(0)])
-                )
-        figures = zip(
-            ("Window IoU", "Locked", "Moves"), torch.cat(rows, 1).mean(1).tolist(), strict=True
+        for episodes in filter(None, unseen):
+            states, r1 = localizer.search(episodes.view).outcome()
+            true = episodes.boxes[:, 0].isfinite()
+            rows.append(100 * torch.stack([episodes.iou(states), r1 >= LOCK])[:, true])
+        figures = bench.score(parser.parse)
+        iou, locked = torch.cat(rows, 1).mean(1).tolist()
+        kept = {key: figures[key] for key in ("box mAP", "box mAP 0.7", "object F1")}
+        bench.rows[name].append({**kept, "Window IoU": iou, "Locked": locked})
+
+    def trained(name, seed, gait=CLOSING_IN, **switches):
+        torch.manual_seed(seed)
+        learner = Learner(localizer := Localizer(settings, gait), **switches)
+        turns = itertools.count()
+
+        def loss(rng):
+            if next(turns) % 3 == 0:
+                learner.remember(practice[rng.integers(len(practice))], rng)
+            return learner.loss(rng)
+
+        file = bench.folder / f"{name} {seed}.safetensors"
+        fit(
+            localizer,
+            loss,
+            Budget(steps=DQN_STEPS),
+            file,
+            seed=seed,
+            learning_rate=0.004,
+            muon=True,
         )
-        bench.rows[name].append(
-            {"object F1": bench.score(parser.parse)["object F1"], **dict(figures)}
-        )
+        measure(name, localizer)
+        return localizer
 
     def by_clustering(link, cases=None):
-        return bench.score(partial(ablated.clustered, parser, link * parser.voxel_size), cases)[
-            "object F1"
-        ]
+        parse = partial(ablated.clustered, parser, link * parser.voxel_size)
+        return bench.score(parse, cases)["object F1"]
 
     link = max(LINKS, key=partial(by_clustering, cases=bench.read("validation")))
     clustering = {"object F1": by_clustering(link)}
     measure("As shipped", parser.localizer)
     for seed in SEEDS:
-        for name, tactics in TACTICS.items():
-            torch.manual_seed(seed)
-            learner = Learner(localizer := Localizer(settings, tactics))
-            fit(
-                localizer,
-                lambda rng, learner=learner: learner.practise(
-                    practice[rng.integers(len(practice))], rng
-                ),
-                Budget(steps=DQN_STEPS),
-                bench.folder / f"{name} {seed}.safetensors",
-                seed=seed,
-                learning_rate=0.003,
-            )
-            measure(name, localizer)
-            if tactics == Tactics():
-                for other, kind in [
-                    ("Random", ablated.RandomMoves),
-                    ("Greedy", ablated.GreedyMoves),
-                ]:
-                    (mover := kind(settings)).load_state_dict(localizer.state_dict())
-                    measure(f"{other} moves", mover)
+        whole = trained("The whole search", seed)
+        trained("A window that never moves", seed, CLOSING_IN._replace(steps=()))
+        trained("No prioritised replay", seed, prioritised=False)
+        trained("The reward alone, with no gain for each face", seed, guided=False)
+        (mover := ablated.RandomMoves(settings)).load_state_dict(whole.state_dict())
+        measure("Random moves", mover)
     bench.rows[f"Euclidean clustering at {link * parser.voxel_size:g} m"].append(clustering)
 
 

@@ -25,9 +25,10 @@ BACKGROUND = {
     "building": [41, 42, 52],
 }
 OBJECTS = {"pole": [9, 13, 16, 17, 22], "car": [56]}
+KEPT = ("background", "objects", "voxel_size", "ground_cell")
 TILES = {"train": ["oakland/part2_0[135].laz"], "test": ["oakland/part2_0[24].laz"]}
-STREET = {**read_yaml(find_recipe("street"))["model"], "handicaps": {}}
-OWN = {**STREET, "background": list(BACKGROUND), "objects": list(OBJECTS), "footprints": {}}
+STREET = {key: read_yaml(find_recipe("street"))["model"][key] for key in KEPT}
+OWN = {**STREET, "background": list(BACKGROUND), "objects": list(OBJECTS)}
 VARIED = {"mix": 0.4, "warp": 0.3, "scale": 0.25, "paste": {"car": 2, "pole": 3}}
 
 RECIPES = {

@@ -170,6 +170,13 @@ class ParserConfig(ObstacleConfig):
         description="`street`, `indoor`, a model file's path, or `auto` to follow the scene.",
     )
     device: str = Field(default="auto", description="`auto`, `cpu`, `cuda` or `cuda:N`.")
+    min_score: float = Field(
+        default=-1.0,
+        ge=-1,
+        le=1,
+        description="Objects that score less are left out, and their points keep their labels. "
+        "A negative one takes the model's own.",
+    )
     context: Literal["auto", "always", "never"] = Field(
         default="auto",
         description="Parse with `local_map` around the cloud: `always`, `never`, or `auto` for "

@@ -18,7 +18,8 @@ class SceneObject:
     Attributes:
         id: The value that its points have in `Scene.instances`.
         label: Name of its class.
-        score: From 0 to 1, the chance that its window envelops exactly one object.
+        score: From 0 to 1: its window's R1, which rises with the box's expected IoU with a true
+            object of its class.
         center: (3,) metres.
         size: (3,) length, width and height in metres.
         yaw: Radians about z, from x to the length.
@@ -33,20 +34,28 @@ class SceneObject:
     yaw: float
     locked: bool
 
+    @property
+    def box(self) -> np.ndarray:
+        """(7,) centre, size and yaw."""
+        return np.concatenate([self.center, self.size, [self.yaw]])
+
 
 @dataclass(frozen=True, eq=False)
 class Search:
     """Where the eye windows looked: S looks, in the order of time.
 
     Attributes:
-        corners: (S, 2, 3) least and greatest corner of the window, in the level frame.
+        corners: (S, 2, 3) least and greatest corner of the window in the level frame, before it is
+            turned about its centre by `yaw`.
         steps: (S,) when. Windows that move in lockstep share their steps.
         r1: (S,) how the window was judged there. It locks from `LOCK`.
+        yaw: (S,) radians about z.
     """
 
     corners: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 3)))
     steps: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     r1: np.ndarray = field(default_factory=lambda: np.empty(0))
+    yaw: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 @dataclass(frozen=True, eq=False)

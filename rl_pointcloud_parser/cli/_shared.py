@@ -38,6 +38,10 @@ Up = Annotated[
     typer.Option(help="The axis that points up, such as z or -y.", show_default="from the points"),
 ]
 Scale = Annotated[float, typer.Option(help="Metres in one unit: 0.001 for millimetres.")]
+MinScore = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, help="Leave out objects that score less. By default, the model's."),
+]
 SensorHeight = Annotated[
     float | None, typer.Option(help="Metres from the ground up to the cloud's origin.")
 ]

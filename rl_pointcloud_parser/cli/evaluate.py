@@ -57,7 +57,9 @@ def evaluate(
             picture, {k: v.confusion for k, v in results.items()}, truths, parser.classes
         )
     for name, scores in results.items():
-        table = Table(name, "IoU", "recall", "precision", "object F1", "box AP", box=None)
+        table = Table(
+            name, "IoU", "recall", "precision", "object F1", "box AP", "at IoU 0.7", box=None
+        )
         for label, figures in scores.by_class().items():
             table.add_row(label, *("" if math.isnan(v) else f"{v:.1f}" for v in figures.values()))
         console.print(table, _line(scores.summary()), "", sep="\n", soft_wrap=True)

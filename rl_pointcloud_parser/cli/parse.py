@@ -29,6 +29,7 @@ def parse(
     ] = None,
     model: shared.Model = "auto",
     picture: shared.Picture = None,
+    min_score: shared.MinScore = None,
     device: shared.Device = "auto",
     up: shared.Up = None,
     scale: shared.Scale = 1.0,
@@ -75,7 +76,7 @@ def parse(
         model = str(Path(model).absolute())
     options = {"device": device, "sensor_height": sensor_height, "fixed_frame": fixed_frame}
     config, matching = shared.configs(
-        [ParserConfig, DescriptorConfig], settings, model=model, **options
+        [ParserConfig, DescriptorConfig], settings, model=model, min_score=min_score, **options
     )
     files = FileParser(config, Axes(up, scale), classification, shared.method(method, steps))
     kind = _kind_of(source, output, poses)

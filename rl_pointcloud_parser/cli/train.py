@@ -25,6 +25,10 @@ def train(
     steps: Annotated[int | None, typer.Option(help="Bound by steps, to repeat exactly.")] = None,
     start: Annotated[str | None, typer.Option("--from", help="A parser to fine-tune.")] = None,
     device: Device = "auto",
+    workers: Annotated[
+        int | None,
+        typer.Option(min=0, help="Processes that prepare batches. By default, only beside a GPU."),
+    ] = None,
 ) -> None:
     """Train a parser or a descriptor from a recipe."""
     from ..training.descriptor import commands as descriptor
@@ -39,6 +43,6 @@ def train(
         model = descriptor.train(path, data, out, minutes, steps, device)
     else:
         settings = read_recipe(path, Recipe)
-        budget = Budget(settings.minutes if minutes is None and steps is None else minutes, steps)
-        model = commands.train(settings, data, out, budget, device, start)
+        budget = None if minutes is None and steps is None else Budget(minutes, steps)
+        model = commands.train(settings, data, out, budget, device, start, workers)
     typer.echo(f"Saved {model}")

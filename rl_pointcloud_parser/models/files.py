@@ -12,7 +12,7 @@ from ..atomic import replacing
 from ..errors import InputError
 from ..stored import read_stored
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = {"parser": 2, "paper": 2, "descriptor": 1, "checkpoint": 1}
 _FOLDER = Path(__file__).parent
 
 
@@ -34,15 +34,23 @@ def find_model(kind: str, name: str | Path) -> Path:
 
 def read_model(kind: str, name: str | Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
     """The settings and tensors of a shipped model or a model file."""
-    header, tensors = read_stored(find_model(kind, name), kind, FORMAT_VERSION, "pt")
-    return json.loads(header["settings"]), tensors
+    return read_versioned_model(kind, name)[1:]
+
+
+def read_versioned_model(
+    kind: str, name: str | Path
+) -> tuple[int, dict[str, Any], dict[str, torch.Tensor]]:
+    """Its format's version first, for the caller to migrate from."""
+    path = find_model(kind, name)
+    header, tensors = read_stored(path, kind, FORMAT_VERSIONS[kind], "pt", oldest=1)
+    return int(header["version"]), json.loads(header["settings"]), tensors
 
 
 def write_model(
     path: Path, kind: str, settings: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]
 ) -> None:
     """Save tensors, in the precision that they have, with settings that JSON can hold."""
-    header = {"kind": kind, "version": str(FORMAT_VERSION), "settings": json.dumps(settings)}
+    header = {"kind": kind, "version": str(FORMAT_VERSIONS[kind]), "settings": json.dumps(settings)}
     with replacing(path) as draft:
         draft.write_bytes(save({key: t.cpu().contiguous() for key, t in tensors.items()}, header))
 

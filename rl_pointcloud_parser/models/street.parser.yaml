@@ -1,33 +1,48 @@
-# The shipped `street` model. Folders are relative to `rlpp train --data`.
-model:
-  background: [road, sidewalk, terrain, vegetation, building, fence]
-  objects: [pole, car, large_vehicle, two_wheeler, person, clutter]
-  voxel_size: 0.2
-  ground_cell: 1.6
-  min_voxels: 3
-  footprints:
-    {car: [4.2, 1.8], large_vehicle: [5.5, 2.2], two_wheeler: [1.7, 0.6], person: [0.7, 0.65]}
-  handicaps: {fence: 1.5}  # all of nuScenes' "manmade" may pass for it
+# The shipped `street` model: `street-open`, trained on with all the data.
+extends: street-open
+start: street-open
 
 sources:
   kitti:
     train: [kitti/train/*/*.laz]
-    validation: [kitti/train/06/*.laz]
+    validation: [kitti/train/06/*.laz, kitti/train/10/*.laz]
     test: [kitti/test/*/*.laz]
-    weight: 4
+    weight: 5
     spinning: true
-    labels:
+    rescans: {count: 272, ground: &ground [road, sidewalk, terrain], neighbours: 2, weight: 1.5}
+    partly_seen: &moving [car, large_vehicle, two_wheeler, person]
+    labels: &kitti_labels
       classification:
         {0: null, 1: car, 2: two_wheeler, 3: two_wheeler, 4: large_vehicle, 5: large_vehicle,
          6: person, 7: two_wheeler, 8: two_wheeler, 9: road, 10: road, 11: sidewalk,
          12: [road, sidewalk, terrain], 13: building, 14: fence, 15: vegetation, 16: vegetation,
          17: terrain, 18: pole, 19: pole}
+  kitti_extra:
+    train: [outdoor/train/semantickitti_extra/*/*.laz]
+    weight: 0.4
+    spinning: true
+    partly_seen: *moving
+    labels: *kitti_labels
+  kitti_object:
+    train: [outdoor/train/kitti_object/*/*.laz]
+    validation: ["outdoor/train/kitti_object/*_00[39][169]/*.laz"]
+    weight: 2.5
+    spinning: true
+    boxes:
+      {Car: car, Van: car, Truck: large_vehicle, Tram: large_vehicle, Pedestrian: person,
+       Person_sitting: person, Cyclist: two_wheeler, Misc: null}
+    labels:
+      classification:
+        {0: null, 1: car, 2: car, 3: large_vehicle, 4: large_vehicle, 5: person, 6: person,
+         7: two_wheeler, 8: null,
+         9: [road, sidewalk, terrain, vegetation, building, fence, pole, clutter, two_wheeler]}
   nuscenes:
     train: [nuscenes/train/*/*.laz]
-    validation: [nuscenes/train/scene-1100/*.laz]
+    validation: [nuscenes/train/scene-1100/*.laz, nuscenes/train/scene-0757/*.laz]
     test: [nuscenes/test/*/*.laz]
-    weight: 4
+    weight: 6
     spinning: true
+    rescans: {count: 240, ground: *ground, neighbours: 6, weight: 1}
     boxes:
       {car: car, truck: large_vehicle, bus: large_vehicle, trailer: large_vehicle,
        construction_vehicle: large_vehicle, bicycle: two_wheeler, motorcycle: two_wheeler,
@@ -38,9 +53,16 @@ sources:
          6: two_wheeler, 7: person, 8: clutter, 9: large_vehicle, 10: large_vehicle, 11: road,
          12: [road, sidewalk, terrain], 13: sidewalk, 14: terrain,
          15: [building, fence, pole, clutter], 16: vegetation}
-
-simulated:
-  - {place: street, count: 1000, weight: 3}
+  nuscenes_extra:
+    train: [outdoor/train/nuscenes_extra/*/*.laz]
+    weight: 1.2
+    spinning: true
+    labels_only: true
+    labels:
+      classification:
+        {0: null, 1: road, 2: sidewalk, 3: [building, fence, pole, clutter],
+         4: [fence, pole, clutter], 5: [vegetation, terrain], 6: person, 7: two_wheeler, 8: car,
+         9: large_vehicle, 10: large_vehicle}
 
 libraries:
   - file: objects/sydney.npz
@@ -51,17 +73,5 @@ libraries:
        cyclist: two_wheeler, scooter: two_wheeler, traffic_sign: pole, traffic_lights: pole,
        pole: pole, post: pole, bench: clutter, trash: clutter, ticket_machine: clutter}
 
-augmentation:
-  crop_voxels: 8000
-  mix: 0.4
-  warp: 0.3
-  lift: {sidewalk: [-0.05, 0.07], terrain: [-0.08, 0.1]}
-  omit: {vegetation: 0.08, building: 0.1, car: 0.1}
-  paste: {person: 2.5, two_wheeler: 2, large_vehicle: 0.7, car: 1, pole: 1, clutter: 0.5}
-  paste_on: [road, sidewalk, terrain]
-
-minutes: 150
-batch_voxels: 20000
-learning_rate: 0.008
-weight_decay: 0.1
+steps: {cnn: 62000, localizer: 60000, rnn: 4000}
 drop_path: 0.25

@@ -64,7 +64,8 @@ class FileParser:
         if len(cloud) > TILE_POINTS and self.method.tiles:
             scene = chosen._parse_tiles(iter([cloud]), None, run)
         else:
-            scene = chosen.method.load(chosen.config.model, self.config.device).parse(cloud)
+            config = chosen.config
+            scene = self.method.load(config.model, config.device, config.min_score).parse(cloud)
         if output is not None:
             files.write_cloud(output, stored, self._fields(scene))
             _list_objects(output, scene, self.axes.scale, cloud, chosen._settings(source))
@@ -132,7 +133,8 @@ class FileParser:
         return join_tiles(tiling, map(_or_raise, run(self._parse_tile, tiling)), settings, scratch)
 
     def _parse_tile(self, tile: "Tile") -> Scene:
-        return load_fast(self.config.model, self.config.device).parse_tile(tile)
+        config = self.config
+        return load_fast(config.model, config.device, config.min_score).parse_tile(tile)
 
     def _labelled_parts(self, source: Path, scene: Scene) -> Iterator[tuple[Cloud, Columns]]:
         start = 0
@@ -175,6 +177,7 @@ class FileParser:
             "method": self.method.name,
             **({} if self.method.tiles else {"steps": self.method.steps}),
             "sensor_height": self.config.sensor_height,
+            **({} if self.config.min_score < 0 else {"min_score": self.config.min_score}),
             "classification": self.classification,
             **vars(self.axes),
         }

@@ -40,16 +40,16 @@ class Method:
         """The shipped model for a cloud. The paper's method has only one."""
         return choose_model(cloud) if self.name == "fast" else "indoor"
 
-    def load(self, model: str, device: str) -> "Parser | PaperParser":
+    def load(self, model: str, device: str, min_score: float = -1.0) -> "Parser | PaperParser":
         """Its parser, which a process loads once for as long as the model's file is unchanged."""
         if self.name == "fast":
-            return load_fast(model, device)
-        return _load_paper(*_version_of("paper", model), device, self.steps)
+            return load_fast(model, device, min_score)
+        return _load_paper(*_version_of("paper", model), device, min_score, self.steps)
 
 
-def load_fast(model: str, device: str) -> "Parser":
+def load_fast(model: str, device: str, min_score: float = -1.0) -> "Parser":
     """`Method("fast").load`, for callers that need what only that parser has."""
-    return _load_fast(*_version_of("parser", model), device)
+    return _load_fast(*_version_of("parser", model), device, min_score)
 
 
 def _version_of(kind: str, model: str) -> tuple[Path, int]:
@@ -61,16 +61,18 @@ def _version_of(kind: str, model: str) -> tuple[Path, int]:
 
 
 @lru_cache(maxsize=4)
-def _load_fast(path: Path, _written: int, device: str) -> "Parser":
+def _load_fast(path: Path, _written: int, device: str, min_score: float) -> "Parser":
     from ..parsing.parser import Parser
 
-    return Parser.load(path, device)
+    return Parser.load(path, device, min_score)
 
 
 @lru_cache(maxsize=4)
-def _load_paper(path: Path, _written: int, device: str, steps: int) -> "PaperParser":
+def _load_paper(
+    path: Path, _written: int, device: str, min_score: float, steps: int
+) -> "PaperParser":
     from ..parsing.paper.parser import PaperParser
 
-    parser = PaperParser.load(path, device)
+    parser = PaperParser.load(path, device, min_score)
     parser.steps = steps
     return parser

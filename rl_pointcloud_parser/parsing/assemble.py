@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import torch
 
 from ..cloud import INVALID
+from ..geometry.boxes import lengthwise
 from ..jit import kernel
 from ..scene import LOCK, Scene, SceneObject, Search
 from .boxes import fit_boxes
@@ -40,18 +40,22 @@ def make_scene(
     decisions: Decisions,
     contents: Contents,
     settings: ModelSettings,
+    min_score: float,
 ) -> Scene:
     """The scene of a cloud of `count` rows, with its objects numbered from 1, surest first."""
     scene = blank_scene(count, settings)
     size, own = settings.voxel_size, len(points.rows)
-    labels, confidence, owner, inverse, classes, r1 = _to_host(
-        *(decisions.labels, decisions.confidence, decisions.owner),
-        *(grid.inverse[:own], decisions.window_labels, contents.scores),
+    labels, confidence, owner, inverse, classes, r1 = (
+        each.cpu().numpy()
+        for each in (
+            *(decisions.labels, decisions.confidence, decisions.owner),
+            *(grid.inverse[:own], decisions.window_labels, contents.scores),
+        )
     )
     # A window that holds only context is no object of this cloud.
     seen = np.zeros(len(r1) + 1, bool)
     seen[owner[inverse] if own < len(points.xyz) else owner] = True
-    windows = np.flatnonzero(seen[:-1])
+    windows = np.flatnonzero(seen[:-1] & (r1 >= min_score))
     windows = windows[np.argsort(-r1[windows], kind="stable")]
     numbers = np.full(len(r1) + 1, -1, np.int32)
     numbers[windows] = np.arange(len(windows))
@@ -59,15 +63,18 @@ def make_scene(
     owner = numbers[owner].take(inverse)
     _scatter(points.rows, inverse, labels, confidence, scene.labels, scene.confidence)
     _scatter_own(points.rows, points.heights, owner, scene.height, scene.instances)
-    names = [scene.classes[label] for label in classes[windows]]
-    objects = box_objects(
-        points.table[:own], owner, names, r1[windows], settings, points.origin, points.viewpoint
-    )
+    names, scores = [scene.classes[label] for label in classes[windows]], r1[windows]
+    if contents.boxes is None:
+        found = fitted_boxes(
+            points.table[:own], owner, names, scores, settings, points.origin, points.viewpoint
+        )
+    else:
+        found = _boxes_in_metres(contents.boxes.numpy()[windows], size, points.origin)
     search = partial(_in_metres, contents.search, size, points.origin)
-    return replace(scene, objects=objects, search=search)
+    return replace(scene, objects=as_objects(found, names, scores), search=search)
 
 
-def box_objects(
+def fitted_boxes(
     xyz: np.ndarray,
     owner: np.ndarray,
     names: list[str],
@@ -75,44 +82,43 @@ def box_objects(
     settings: ModelSettings,
     origin: np.ndarray,
     viewpoint: np.ndarray,
-) -> list[SceneObject]:
-    """Objects, numbered from 1, with their whole boxes.
+) -> np.ndarray:
+    """(B, 7) boxes in metres about objects' points, grown to the model's footprints.
 
     Args:
         xyz: (N, 3 or more) level points, in voxels from `origin`.
         owner: (N,) each point's index into `names` and `scores`, or -1.
         origin, viewpoint: (3,) metres.
     """
-    boxes, probabilities = fit_boxes(xyz, owner, len(names), least_size=1.0), scores.tolist()
-    boxes[:, :6] *= settings.voxel_size
-    boxes[:, :3] += origin
+    boxes = fit_boxes(xyz, owner, len(names), least_size=1.0)
+    boxes = _boxes_in_metres(boxes, settings.voxel_size, origin)
     whole = [
-        i
-        for i, name in enumerate(names)
-        if name in settings.footprints and probabilities[i] > _WHOLE
+        i for i, name in enumerate(names) if name in settings.footprints and scores[i] > _WHOLE
     ]
     if whole:
         least = np.array([settings.footprints[names[i]] for i in whole])
         boxes[whole] = complete_boxes(boxes[whole], least, viewpoint[:2])
-    return [
-        SceneObject(i + 1, name, score, box[:3], box[3:6], float(box[6]), score >= LOCK)
-        for i, (name, score, box) in enumerate(zip(names, probabilities, boxes, strict=True))
-    ]
+    return boxes
+
+
+def as_objects(boxes: np.ndarray, names: list[str], scores: np.ndarray) -> list[SceneObject]:
+    """(B, 7) boxes as objects, numbered from 1."""
+    rows = zip(
+        names, scores.tolist(), boxes[:, :3], boxes[:, 3:6], boxes[:, 6].tolist(), strict=True
+    )
+    return [SceneObject(i, *row, locked=row[1] >= LOCK) for i, row in enumerate(rows, 1)]
+
+
+def _boxes_in_metres(boxes: np.ndarray, voxel_size: float, origin: np.ndarray) -> np.ndarray:
+    boxes = lengthwise(boxes.astype(np.float64))
+    boxes[:, :6] *= voxel_size
+    boxes[:, :3] += origin
+    return boxes
 
 
 def _in_metres(find: Callable[[], Search], voxel_size: float, origin: np.ndarray) -> Search:
     search = find()
     return replace(search, corners=search.corners * voxel_size + origin)
-
-
-def _to_host(*parts: torch.Tensor) -> list[np.ndarray]:
-    """Float32 and integer vectors as float32 and int32 arrays, in one copy from the device."""
-    words = torch.cat([p.view(torch.int32) if p.is_floating_point() else p.int() for p in parts])
-    pieces = words.cpu().split([len(part) for part in parts])
-    return [
-        (piece.view(torch.float32) if part.is_floating_point() else piece).numpy()
-        for piece, part in zip(pieces, parts, strict=True)
-    ]
 
 
 @kernel

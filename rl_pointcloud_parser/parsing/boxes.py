@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..geometry.boxes import lengthwise
 from ..jit import kernel
 from ..threads import SharedKernel
 
@@ -22,7 +23,7 @@ def fit_boxes(xyz: np.ndarray, owner: np.ndarray, count: int, least_size: float)
     boxes = np.empty((count, 7))
     _fit(count, _PIECE, points, ends, boxes)
     boxes[:, 3:6] = np.maximum(boxes[:, 3:6], least_size)
-    return boxes
+    return lengthwise(boxes)
 
 
 @kernel
@@ -87,5 +88,4 @@ def _fit_one(points: np.ndarray, box: np.ndarray) -> None:
     u, v, low, high = (u0 + u1) / 2, (v0 + v1) / 2, points[:, 2].min(), points[:, 2].max()
     box[0], box[1] = np.cos(yaw) * u - np.sin(yaw) * v, np.sin(yaw) * u + np.cos(yaw) * v
     box[2], box[5] = (low + high) / 2, high - low
-    box[3], box[4] = max(u1 - u0, v1 - v0), min(u1 - u0, v1 - v0)
-    box[6] = yaw if u1 - u0 >= v1 - v0 else yaw - np.pi / 2
+    box[3], box[4], box[6] = u1 - u0, v1 - v0, yaw

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from ..sparse.grid import Level
 from ..sparse.layers import Block, Linear, padded
+from .box_codes import BOX_WIDTH
 from .features import INPUT_WIDTH
 from .settings import ModelSettings
 
@@ -13,8 +14,14 @@ VOTE_UNIT = 5.0  # voxels; keeps the vote outputs near 1
 
 
 def head_width(settings: ModelSettings) -> int:
-    """Room for the classes, a vote, and last the RNN's logit for a window's voxel."""
-    return padded(len(settings.classes) + 4)
+    """Room for the classes, a vote, a box, and last the RNN's logit for a window's voxel."""
+    return padded(len(settings.classes) + 3 + BOX_WIDTH + 1)
+
+
+def split_head(head: Tensor, classes: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The logits, the votes and the boxes in (M, head_width) outputs."""
+    box = classes + 3
+    return head[:, :classes], head[:, classes:box], head[:, box : box + BOX_WIDTH]
 
 
 @dataclass
@@ -25,7 +32,8 @@ class Features:
         f1, f2, f3: (M1, C1), (M2, C2) and (M3, C3) features of the three finest levels.
         head: (M1, head_width) the last layer's output, whole.
         logits: (M1, K) its class evidence.
-        votes: (M1, 3) its vote: from each voxel to the centre of its object, in `VOTE_UNIT`s.
+        votes: (M1, 3) its vote: from each voxel to its object's centroid, in `VOTE_UNIT`s.
+        boxes: (M1, BOX_WIDTH) the code of its object's whole box, with the centre as a vote.
     """
 
     f1: Tensor
@@ -34,6 +42,7 @@ class Features:
     head: Tensor
     logits: Tensor
     votes: Tensor
+    boxes: Tensor
 
 
 class SparseUNet(nn.Module):
@@ -74,5 +83,5 @@ class SparseUNet(nn.Module):
         for i in reversed(range(len(self.decode))):
             x = self.merge[i](scales[i], self.lift[i](x), levels[i].parent)
             x = scales[i] = self.decode[i](x, levels[i].neighbours)
-        out, k = self.head(x).float(), self.class_count
-        return Features(scales[0], scales[1], scales[2], out, out[:, :k], out[:, k : k + 3])
+        out = self.head(x).float()
+        return Features(scales[0], scales[1], scales[2], out, *split_head(out, self.class_count))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..geometry.boxes import lengthwise
+
 _SIDE_SEEN = 1.25  # a box this much longer than its class is wide shows the object's side
 _SLIM, _SLIM_SHIFT = 1.0, 0.35  # metres; of a person, the points already reach past the middle
 
@@ -24,8 +26,4 @@ def complete_boxes(boxes: np.ndarray, least: np.ndarray, viewpoint: np.ndarray) 
     away = np.clip(2 * np.c_[ray.real, ray.imag] / grown, -1, 1)
     away[least[:, 0] < _SLIM] *= _SLIM_SHIFT
     centre = centre + (away * (grown - size) / 2) @ [1, 1j] * np.exp(1j * yaw)
-    turned = grown[:, 1] > grown[:, 0]
-    yaw = (yaw + turned * np.pi / 2 + np.pi / 2) % np.pi - np.pi / 2
-    return np.c_[
-        centre.real, centre.imag, boxes[:, 2], grown.max(1), grown.min(1), boxes[:, 5], yaw
-    ]
+    return lengthwise(np.c_[centre.real, centre.imag, boxes[:, 2], grown, boxes[:, 5], yaw])

@@ -35,8 +35,8 @@ class Decisions:
 
 def decide(logits: Logits, contents: Contents, settings: ModelSettings) -> Decisions:
     """A window's voxels take its object's class. Those handed back keep the scene's label."""
-    for name, handicap in settings.handicaps.items():
-        logits.scene[:, settings.classes.index(name)] -= handicap
+    for name, bias in settings.logit_bias.items():
+        logits.scene[:, settings.classes.index(name)] += bias
     confidence, labels = likeliest(logits.scene)
     count, voxels = len(contents.scores), len(labels)
     kept = (logits.belongs > 0).nonzero()[:, 0]
@@ -62,8 +62,8 @@ def decide(logits: Logits, contents: Contents, settings: ModelSettings) -> Decis
     labels[rows] = window_labels.take(window)
     confidence[rows] = (fitting.take(won) + agreement.take(window)) / 2
     owner = torch.full_like(labels, -1).index_put_((rows,), window)
-    confidence = (confidence.logit(1e-6) / settings.temperature - settings.caution).sigmoid()
-    return Decisions(labels, confidence, owner, window_labels)
+    log_odds = confidence.logit(1e-6) / settings.temperature + settings.calibration_bias
+    return Decisions(labels, log_odds.sigmoid(), owner, window_labels)
 
 
 def _contest(bids: Tensor, rows: Tensor, allowed: Tensor, voxels: int) -> Tensor:

@@ -22,7 +22,7 @@ from .heights import find_heights, scan_heights
 from .input_checks import check_input
 from .localizer.evidence import Evidence, gather_evidence
 from .localizer.localizer import Localizer
-from .localizer.windows import Windows, open_windows
+from .localizer.windows import CLOSING_IN, Peaks, find_peaks
 from .model import Model
 from .points import CloudStatistics, to_local
 from .rnn import SparseRNN
@@ -30,6 +30,7 @@ from .settings import ModelSettings
 from .tiling.merging import join_tiles
 from .tiling.scratch import Scratch
 from .tiling.tiles import Tile, Tiling
+from .version1 import AXIS_ALIGNED
 
 logger = logging.getLogger(__name__)
 
@@ -42,10 +43,15 @@ class Parser(Model):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
         self.cnn = SparseUNet(settings)
-        self.localizer = Localizer(settings)
+        self.localizer = Localizer(settings, AXIS_ALIGNED if settings.axis_aligned else CLOSING_IN)
         self.rnn = SparseRNN(settings)
         self._warnings: set[str | None] = {None}
         self.eval()
+
+    def place(self, device: torch.device) -> None:
+        """Move the CNN and the RNN to a device. The eye windows always move on the CPU."""
+        self.cnn.to(device)
+        self.rnn.to(device)
 
     def parse(
         self, cloud: Cloud, context: Cloud | None = None, ground: Ground | None = None
@@ -88,11 +94,9 @@ class Parser(Model):
         heights_of = by_sensor if statistics is None else find_heights
         try:
             grid = build_grid(points, self.settings, self.device, heights_of)
-            features, evidence, windows = self.look(grid)
-            contents = self.localizer(evidence, windows)
-            with self._precision():
-                logits = self.rnn(grid, features, contents)
-            decisions = decide(logits, contents, self.settings)
+            features, evidence, peaks, home = self.look(grid)
+            contents = self.localizer(evidence, peaks, home)
+            decisions = decide(self.rnn(grid, features, contents).cpu(), contents, self.settings)
         except torch.cuda.OutOfMemoryError as error:
             raise InputError(
                 f"{len(cloud)} points do not fit the GPU's memory: crop the cloud or use device cpu"
@@ -101,15 +105,16 @@ class Parser(Model):
             statistics is None or len(cloud) > TILE_POINTS / 4
         ):  # a small tile says nothing of its cloud
             self._say_once(check_input(points, grid, self.voxel_size))
-        return make_scene(len(cloud), points, grid, decisions, contents, self.settings)
+        return make_scene(
+            len(cloud), points, grid, decisions, contents, self.settings, self.min_score
+        )
 
-    def look(self, grid: Grid) -> tuple[Features, Evidence, Windows]:
-        """Run the CNN, and open a window wherever it sees an object."""
-        with self._precision():
-            features = self.cnn(grid.inputs, grid.levels)
-        evidence = gather_evidence(grid.xyz, features, len(self.settings.background))
-        windows = open_windows(evidence, self.settings.vote_cell, self.settings.min_voxels)
-        return features, evidence, windows
+    def look(self, grid: Grid) -> tuple[Features, Evidence, Peaks, torch.Tensor]:
+        """Run the CNN, and find where it sees objects. The last two are `find_peaks`' results."""
+        features = self.cnn(grid.inputs, grid.levels)
+        evidence = gather_evidence(grid, features, len(self.settings.background))
+        peaks, home = find_peaks(evidence, self.settings.cells_of_votes, self.settings.min_voxels)
+        return features, evidence, peaks, home
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real cloud is not late."""
@@ -122,14 +127,14 @@ class Parser(Model):
             grid = build_grid(to_local(cloud, self.voxel_size), self.settings, self.device)
             features = self.look(grid)[0]
             features.logits[:, -1], features.votes[:] = 1e3, (grid.xyz[0] - grid.xyz) / VOTE_UNIT
-            evidence = gather_evidence(grid.xyz, features, len(self.settings.background))
-            self.localizer(evidence, open_windows(evidence, self.settings.vote_cell, 1))
+            evidence = gather_evidence(grid, features, len(self.settings.background))
+            self.localizer(evidence, *find_peaks(evidence, self.settings.cells_of_votes, 1))
 
     def _check_gpu(self) -> None:
         """A GPU that `auto` chose has to earn its place, before its first result is used."""
         if self._gpu_unchecked:
             self._gpu_unchecked = False
-            on_cpu = copy.deepcopy(self).cpu()
+            on_cpu = copy.deepcopy(self).cpu().float()
             if fault := why_not_gpu(self.parse, on_cpu.parse, self.voxel_size):
                 logger.warning("the GPU %s, so the CPU parses; device cuda insists on it", fault)
                 self.load_state_dict(on_cpu.state_dict(), assign=True)
@@ -138,7 +143,3 @@ class Parser(Model):
         if warning not in self._warnings:
             self._warnings.add(warning)
             logger.warning(warning)
-
-    def _precision(self) -> torch.autocast:
-        on_gpu = self.device.type == "cuda"
-        return torch.autocast(self.device.type, torch.half if on_gpu else None, enabled=on_gpu)

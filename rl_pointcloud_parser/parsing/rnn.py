@@ -30,6 +30,10 @@ class Logits:
     windows: Tensor
     belongs: Tensor
 
+    def cpu(self) -> "Logits":
+        """The same on the CPU."""
+        return Logits(self.scene.cpu(), self.windows.cpu(), self.belongs.cpu())
+
 
 class ResidualRNN(nn.Module):
     """Seven linear layers, three dropouts, two residual blocks and an LSTM.
@@ -80,11 +84,14 @@ class SparseRNN(ResidualRNN):
     def forward(self, grid: Grid, features: Features, contents: Contents) -> Logits:
         """The scene's pass takes the voxels that the CNN doubts, and corrects them in place."""
         doubtful = (likeliest(features.logits)[0] < _SURE).nonzero()[:, 0]
-        rows, count = torch.cat([doubtful, contents.rows]), len(doubtful)
-        x = self.read_f2(features.f2, self.read_f3(features.f3), grid.levels[1].parent)
-        x = self.read_f1(features.f1.index_select(0, rows), x, grid.levels[0].parent.take(rows))
+        inner, count = contents.rows.to(doubtful.device), len(doubtful)
+        rows = torch.cat([doubtful, inner])
+        above = grid.levels[0].parent.take(rows)
+        x = self.read_f3(features.f3)
+        x = self.read_f2(features.f2.index_select(0, above), x, grid.levels[1].parent[above])
+        x = self.read_f1(features.f1.index_select(0, rows), x)
         x = self.read_point(grid.inputs.T.index_select(1, rows).T, x)
-        in_windows = self.read_cues(contents.features, x[count:])
-        windows = self.read_along(in_windows, features.head, contents.rows)
+        in_windows = self.read_cues(contents.features.to(x.device), x[count:])
+        windows = self.read_along(in_windows, features.head, inner)
         corrected = self.read_along(x[:count], features.head, doubtful)
         return self.logits(features.head.index_copy_(0, doubtful, corrected), windows)

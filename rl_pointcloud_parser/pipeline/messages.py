@@ -67,9 +67,12 @@ def search_markers(header: Message, search: Search, pose: np.ndarray, voxel_size
     """
     low, high = search.corners.transpose(1, 0, 2)
     centres = ((low + high) / 2 - pose[:3, 3]) @ pose[:3, :3]
-    turn, markers = _vector(Rotation.from_matrix(pose[:3, :3].T).as_quat()), []
+    back, markers = Rotation.from_matrix(pose[:3, :3].T), []
     sizes = np.maximum(high - low, voxel_size)
-    for centre, size, step, r1 in zip(centres, sizes, search.steps, search.r1, strict=True):
+    for centre, size, step, r1, yaw in zip(
+        centres, sizes, search.steps, search.r1, search.yaw, strict=True
+    ):
+        turn = _vector((back * Rotation.from_euler("z", yaw)).as_quat())
         name, colour, alpha = (
             ("locked", LOCKED, 0.4) if r1 >= LOCK else (f"step_{step}", SEARCHING, 0.08)
         )

@@ -58,7 +58,7 @@ class ParserStage(Stage[ParserConfig, Parsed]):
     def __init__(self, config: ParserConfig) -> None:
         super().__init__(config)
         names = SHIPPED if config.model == AUTO else (config.model,)
-        self._parsers = {name: Parser.load(name, device=config.device) for name in names}
+        self._parsers = {name: Parser.load(name, config.device, config.min_score) for name in names}
         self.model = names[0]
         self._start()
 

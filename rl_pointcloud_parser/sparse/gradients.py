@@ -32,8 +32,13 @@ def run_linear(
     skip: Tensor | None = None,
     rows: Tensor = _NO_ROWS,
     dtype: torch.dtype = torch.float32,
+    quantised: tuple[ndarray, float] | None = None,
 ) -> Tensor:
-    """`kernels.linear` on tensors. An `x` that is stored by column is read where it lies."""
+    """`kernels.linear` on tensors. An `x` that is stored by column is read where it lies.
+
+    Args:
+        quantised: The weight as `as_pairs` gives it, for a layer with no ReLU.
+    """
     (inputs, outputs), count = weight.shape, len(x)
     check_rows(x, inputs)
     out = new_tensor(count, outputs, dtype=dtype)
@@ -43,8 +48,9 @@ def run_linear(
         if len(picked) != count or picked.max(initial=0) >= max(len(skip), count == 0):
             raise ValueError(f"expected {count} rows of a skip that has {len(skip)}")
     added, piece = out if skip is None else skip, kernels.piece_for(inputs * outputs + 1000)
-    if x.dtype == torch.half and not relu and inputs % LANES == 0:
-        call(kernels.staged_linear, count, piece, x, weight, bias, added, rows, out)
+    if quantised is not None:
+        pairs, scale = quantised
+        call(kernels.quantised_linear, count, piece, x, pairs, 1 / scale, bias, added, rows, out)
         return out
     x = x.float()
     source, floor = x.detach().numpy() if x.T.is_contiguous() else x, 0.0 if relu else NO_FLOOR

@@ -1,7 +1,7 @@
 """The CPU's forms of the layers. Each works a tile of rows at a time, inside the cache.
 
 Arrays are C-ordered float32. Output widths are multiples of `LANES`; biases have shape (1, C). The
-kernels for inference also take rows of float16, and `block` takes weights as pairs of int16 (see
+kernels for inference also take rows of float16, and some take weights as pairs of int16 (see
 `simd`). Loads are unchecked, so `layers` checks the shapes first.
 """
 
@@ -13,6 +13,7 @@ from numpy import ndarray
 
 from ..jit import inlined_kernel, kernel
 from ..threads import SharedKernel
+from .quantise import LARGEST_VALUE
 from .simd import (
     LANES,
     begin_sums,
@@ -155,24 +156,32 @@ def linear(
 
 
 @SharedKernel
-def staged_linear(
+def quantised_linear(
     first: int,
     end: int,
     x: ndarray,
-    weight: ndarray,
+    pairs: ndarray,
+    unit: float,
     bias: ndarray,
     skip: ndarray,
     rows: ndarray,
     out: ndarray,
 ) -> None:
-    """`linear` with no floor, for an `x` of float16, which each tile first converts."""
-    staged = np.empty((TILE, x.shape[1]), np.float32)
+    """`linear` with no floor, whose weights are `pairs` of int16 that count in `unit`s.
+
+    Nothing bounds `x` beforehand, so each tile is scaled by its own largest values.
+    """
+    staged = np.empty((TILE, len(pairs)), pairs.dtype)
     for start in range(first, end, TILE):
-        stop = min(start + TILE, end)
+        stop, squares = min(start + TILE, end), full(1e-12)
+        for i in range(start, stop):
+            for c in range(0, x.shape[1], LANES):
+                squares = maximum(squares, load(x, i, c) * load(x, i, c))
+        gain = LARGEST_VALUE / np.sqrt(total(squares))
         for i in range(stop - start):
             for c in range(0, x.shape[1], LANES):
-                store(staged, i, c, load(x, start + i, c))
-        affine(staged, weight, bias, NO_FLOOR, out[start:stop])
+                store(staged, i, c, load(x, start + i, c) * full(gain))
+        affine(staged, pairs, bias, NO_FLOOR, out[start:stop], unit / gain)
         _add_rows(skip, rows[start:stop], out[start:])
 
 

@@ -1,5 +1,6 @@
 """Network layers over rows of voxels. Inference on the CPU takes the fused kernels."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,7 +8,7 @@ from torch.nn import functional
 from . import gradients, kernels
 from .buffers import new_tensor
 from .dispatch import as_array, call, check_rows, check_table, uses_numba
-from .quantise import Mlp, quantised
+from .quantise import Mlp, as_pairs, quantised
 from .simd import FAST_FLOAT16, FAST_INT16
 
 _NO_TABLE = torch.empty(0, 0, dtype=torch.int32)
@@ -25,14 +26,19 @@ def _fused(x: Tensor) -> bool:
 
 
 def use_half_precision(network: nn.Module) -> None:
-    """Speed up a finished network's inference, as far as this CPU gains by it.
+    """Speed up a finished network's inference, as far as its device gains by it.
 
-    Float16 between layers halves the traffic to memory, and 16-bit integers the matrix work.
+    Float16 between layers halves the traffic to memory, and 16-bit integers a CPU's matrix work.
     """
+    on_gpu = next(network.parameters()).is_cuda
     for layer in network.modules():
+        if on_gpu:
+            if isinstance(layer, Linear | Block | RunLSTM):
+                layer.half()
+            continue
         if FAST_FLOAT16 and isinstance(layer, Linear) and not layer.last:
             layer.stored = torch.half
-        if FAST_INT16 and isinstance(layer, Block):
+        if FAST_INT16 and isinstance(layer, Block | Linear):
             layer.quantise()
 
 
@@ -49,6 +55,12 @@ class Linear(nn.Module):
         self.weight = nn.Parameter(torch.randn(inputs, outputs) * gain / inputs**0.5)
         self.bias = nn.Parameter(torch.zeros(1, outputs))
         self.last, self.stored = last, torch.float32
+        self._quantised: tuple[np.ndarray, float] | None = None
+
+    def quantise(self) -> None:
+        """From now on, infer on the CPU with a 16-bit copy of the present weights."""
+        if len(self.weight) % WIDTH_STEP == 0:
+            self._quantised = as_pairs(self.weight.detach().double().numpy())
 
     def forward(self, x: Tensor, skip: Tensor | None = None, rows: Tensor | None = None) -> Tensor:
         if _fused(x):
@@ -62,7 +74,6 @@ class Linear(nn.Module):
         if uses_numba(x):
             run = gradients.Affine.apply if torch.is_grad_enabled() else gradients.run_linear
             return run(x.float(), self.weight, self.bias, relu)
-        # Outside autocast, as in training, an earlier network's float16 meets float32 weights.
         x = x if torch.is_autocast_enabled(x.device.type) else x.to(self.weight.dtype)
         out = torch.addmm(self.bias[0], x, self.weight)
         return out.relu_() if relu else out
@@ -70,7 +81,9 @@ class Linear(nn.Module):
     def _run_kernel(self, x: Tensor, skip: Tensor | None, rows: Tensor | None) -> Tensor:
         count = 0 if skip is None else len(x)
         rows = torch.arange(count, dtype=torch.int32) if rows is None or not count else rows.int()
-        return gradients.run_linear(x, self.weight, self.bias, False, skip, rows, self.stored)
+        return gradients.run_linear(
+            x, self.weight, self.bias, False, skip, rows, self.stored, self._quantised
+        )
 
 
 def normalise(x: Tensor) -> Tensor:
@@ -125,9 +138,9 @@ class Block(nn.Module):
         y = self.project(self.dropout(self.expand.activate(normalise(y))))
         if not self.residual:
             return y
-        return x.addcmul(
-            y, functional.dropout(y.new_ones(len(y), 1), self.drop_path, self.training)
-        )
+        if not (self.training and self.drop_path):
+            return x + y
+        return x.addcmul(y, functional.dropout(y.new_ones(len(y), 1), self.drop_path))
 
     def _run_kernel(self, x: Tensor, table: Tensor | None) -> Tensor:
         check_rows(x, self.taps.shape[1])
@@ -162,5 +175,6 @@ class RunLSTM(nn.Module):
             out, piece = new_tensor(count, width, dtype=x.dtype), kernels.RUNS_AT_ONCE * self.run
             call(kernels.lstm, count, piece, x, weight, bias, self.run, out)
             return out
+        x = x.to(next(self.cell.parameters()).dtype)
         runs = functional.pad(x, (0, 0, 0, -count % self.run)).view(-1, self.run, width)
         return self.cell(runs)[0].flatten(0, 1)[:count]

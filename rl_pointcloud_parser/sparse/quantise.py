@@ -1,7 +1,7 @@
-"""A block's MLP in 16-bit integers, which x86 multiplies twice as fast as floats.
+"""Weights in 16-bit integers, which x86 multiplies twice as fast as floats.
 
-Its input is layer-normalised, which bounds every value inside it. So the scales need no calibration
-data, no sum can overflow, and the error is about that of float16.
+A block's input is layer-normalised, which bounds every value in its MLP. So the scales need no
+calibration data, no sum can overflow, and the error is about that of float16.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_LARGEST_VALUE, _LARGEST_WEIGHT, _LARGEST_SUM = 2**13, 2**15 - 1, 2**31 - 2**27
+LARGEST_VALUE, _LARGEST_WEIGHT, _LARGEST_SUM = 2**13, 2**15 - 1, 2**31 - 2**27
 
 
 class Mlp(NamedTuple):
@@ -31,15 +31,15 @@ def quantised(weight1: Tensor, bias1: Tensor, weight2: Tensor, bias2: Tensor) ->
     w1, b1, w2, b2 = (each.cpu().double().numpy() for each in (weight1, bias1, weight2, bias2))
     length = np.sqrt(len(w1))  # of a normalised row, at most
     largest_hidden = (length * np.linalg.norm(w1, axis=0) + np.abs(b1)).max()
-    gain, hidden_gain = _LARGEST_VALUE / length, _LARGEST_VALUE / max(largest_hidden, 1e-9)
-    (pairs1, scale1), (pairs2, scale2) = _as_pairs(w1), _as_pairs(w2)
+    gain, hidden_gain = LARGEST_VALUE / length, LARGEST_VALUE / max(largest_hidden, 1e-9)
+    (pairs1, scale1), (pairs2, scale2) = as_pairs(w1), as_pairs(w2)
     layers = pairs1, (b1 * hidden_gain).astype(np.float32), pairs2, b2.astype(np.float32)
     return Mlp(layers, (gain, hidden_gain / (gain * scale1), 1 / (hidden_gain * scale2)))
 
 
-def _as_pairs(weight: np.ndarray) -> tuple[np.ndarray, float]:
+def as_pairs(weight: np.ndarray) -> tuple[np.ndarray, float]:
     """A (2 K, C) weight as (K, C) int32, each the int16 of two consecutive rows; and its scale."""
     size = np.abs(weight) + 1e-12
-    scale = min(_LARGEST_WEIGHT / size.max(), _LARGEST_SUM / _LARGEST_VALUE / size.sum(0).max())
+    scale = min(_LARGEST_WEIGHT / size.max(), _LARGEST_SUM / LARGEST_VALUE / size.sum(0).max())
     whole = np.rint(weight * scale).astype(np.int16).reshape(-1, 2, weight.shape[1])
     return np.ascontiguousarray(whole.transpose(0, 2, 1)).view(np.int32)[..., 0].copy(), scale

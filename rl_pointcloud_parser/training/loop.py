@@ -1,21 +1,26 @@
 """The one training loop: seeded, bounded by time or steps, and resumable."""
 
+import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import Progress
 from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader, Dataset
 
 from ..errors import InputError
-from ..models.files import read_model, write_model
+from .checkpoints import Run, resume, save
 
 _CHECKPOINT_SECONDS = 60
 _WARM_UP = 0.02
+_VALIDATIONS = 10
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def is_leader() -> bool:
 
 def fit(
     model: nn.Module,
-    loss: Callable[[np.random.Generator], Tensor],
+    loss: Callable[[Any], Tensor],
     budget: Budget,
     checkpoint: Path,
     *,
@@ -68,43 +73,100 @@ def fit(
     learning_rate: float,
     weight_decay: float = 0.0,
     muon: bool = False,
+    draw: Callable[[np.random.Generator], Any] | None = None,
+    workers: int = 0,
+    validate: Callable[[], float] | None = None,
 ) -> None:
     """Train `model` until the budget is spent, going on from `checkpoint` if that exists.
 
     Args:
-        loss: Draws one batch with the generator it is given, and returns its loss.
+        loss: Of a batch. With no `draw`, it is given a generator and draws one itself.
         learning_rate: The peak. It rises briefly and then falls in a line to zero.
         muon: Use Muon for the hidden weight matrices. Everything else uses AdamW.
+        draw: Makes a batch from a generator, in so many `workers` processes or else in this one.
+        validate: Scores the model at each tenth of the budget. It ends with the weights that
+            scored highest, or in a near tie with the later ones.
     """
     optimisers = _optimisers(model, learning_rate, weight_decay, muon)
-    step, seconds = _resume(checkpoint, model, optimisers) if checkpoint.exists() else (0, 0.0)
-    rank = distributed.get_rank() if distributed.is_initialized() else 0
-    started, saved, losses = time.monotonic() - seconds, seconds, []
-    spent = budget.spent(seconds, step)
-    model.train()
+    run = resume(checkpoint, model, optimisers) if checkpoint.exists() else Run()
+    started, saved, losses = time.monotonic() - run.seconds, run.seconds, []
+    spent = budget.spent(run.seconds, run.step)
+    loss_of: nn.Module = _Loss(model.train(), loss)
+    if distributed.is_initialized():
+        loss_of = DistributedDataParallel(loss_of, find_unused_parameters=True)
+    batches = _batches(_Draws(draw, seed), run.step, workers if draw and spent < 1 else 0)
     with Progress(console=Console(stderr=True, quiet=not is_leader())) as bar:
         task = bar.add_task(checkpoint.name.split(".")[0], total=1)
         while spent < 1:
-            # Seeding each step lets a resumed run draw what an unbroken one would.
-            rng = np.random.default_rng([seed, step, rank])
-            torch.manual_seed(rng.integers(2**63))
-            value = loss(rng)
+            torch_seed, batch = next(batches)
+            torch.manual_seed(torch_seed)
+            value = loss_of(batch)
             model.zero_grad()
             value.backward()
-            step, seconds = step + 1, time.monotonic() - started
             rate = learning_rate * min((spent + 1e-3) / _WARM_UP, 1 - spent)
-            spent = _share_gradients(model, budget.spent(seconds, step))
             if nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True).isfinite():
                 for optimiser in optimisers:
                     optimiser.param_groups[0]["lr"] = rate
                     optimiser.step()
             losses.append(value.item())
+            run.step, run.seconds = run.step + 1, time.monotonic() - started
+            before, spent = spent, _agreed(budget.spent(run.seconds, run.step))
             bar.update(task, completed=spent)
-            if is_leader() and (spent >= 1 or seconds - saved > _CHECKPOINT_SECONDS):
-                _save(checkpoint, model, optimisers, step, seconds)
-                bar.console.print(f"{spent:4.0%}  step {step}  loss {np.mean(losses):.4f}")
-                saved, losses = seconds, []
+            if validate and int(spent * _VALIDATIONS) > int(before * _VALIDATIONS):
+                model.eval()
+                run.keep_if_best(score := validate(), model.train())
+                bar.console.print(f"{spent:4.0%}  step {run.step}  validation {score:.1f}")
+            if is_leader() and (spent >= 1 or run.seconds - saved > _CHECKPOINT_SECONDS):
+                save(checkpoint, model, optimisers, run)
+                bar.console.print(f"{spent:4.0%}  step {run.step}  loss {np.mean(losses):.4f}")
+                saved, losses = run.seconds, []
+    if run.best:
+        model.load_state_dict(run.best)
     model.eval()
+
+
+class _Loss(nn.Module):
+    """A model whose output is its loss, as `DistributedDataParallel` needs."""
+
+    def __init__(self, model: nn.Module, loss: Callable[[Any], Tensor]) -> None:
+        super().__init__()
+        self.model, self._loss = model, loss
+
+    def forward(self, batch: Any) -> Tensor:
+        return self._loss(batch)
+
+
+class _Draws(Dataset):
+    """Each step's seed for torch, and its batch.
+
+    A step has its own generator, so a resumed run draws what an unbroken one would.
+    """
+
+    def __init__(self, draw: Callable[[np.random.Generator], Any] | None, seed: int) -> None:
+        self._draw, self._seed = draw, seed
+        self._rank = distributed.get_rank() if distributed.is_initialized() else 0
+
+    def __getitem__(self, step: int) -> tuple[int, Any]:
+        rng = np.random.default_rng([self._seed, step, self._rank])
+        return int(rng.integers(2**63)), self._draw(rng) if self._draw else rng
+
+
+def _batches(draws: _Draws, first: int, workers: int) -> Iterator[tuple[int, Any]]:
+    if not workers:
+        return map(draws.__getitem__, itertools.count(first))
+    # A forked process would lack the kernels' threads.
+    steps = itertools.count(first)
+    return iter(
+        DataLoader(draws, None, None, steps, None, workers, multiprocessing_context="spawn")
+    )
+
+
+def _agreed(spent: float) -> float:
+    """Under `torchrun`, all take the leader's progress, so that they stop together."""
+    if not distributed.is_initialized():
+        return spent
+    distributed.broadcast(shared := torch.tensor(spent, dtype=torch.double), 0)
+    return shared.item()
 
 
 def _optimisers(
@@ -121,48 +183,3 @@ def _optimisers(
         adam,
         torch.optim.Muon(matrices, rate, decay, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
     ]
-
-
-def _share_gradients(model: nn.Module, spent: float) -> float:
-    """Under `torchrun`, average the gradients, and the progress so that all stop together."""
-    if not distributed.is_initialized():
-        return spent
-    gradients = [p.grad for p in model.parameters() if p.grad is not None]
-    flat = torch.cat([*(g.flatten() for g in gradients), gradients[0].new_tensor([spent])])
-    distributed.all_reduce(flat)
-    *means, progress = (flat / distributed.get_world_size()).split(
-        [*(g.numel() for g in gradients), 1]
-    )
-    for gradient, mean in zip(gradients, means, strict=True):
-        gradient.copy_(mean.view_as(gradient))
-    return progress.item()
-
-
-def _save(
-    path: Path, model: nn.Module, optimisers: list[torch.optim.Optimizer], step: int, seconds: float
-) -> None:
-    tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
-    for number, optimiser in enumerate(optimisers):
-        for index, state in optimiser.state_dict()["state"].items():
-            tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in state.items()}
-    write_model(path, "checkpoint", {"step": step, "seconds": seconds}, tensors)
-
-
-def _resume(
-    path: Path, model: nn.Module, optimisers: list[torch.optim.Optimizer]
-) -> tuple[int, float]:
-    progress, tensors = read_model("checkpoint", path)
-    weights, states = {}, [optimiser.state_dict() for optimiser in optimisers]
-    try:
-        for key, tensor in tensors.items():
-            owner, *names = key.split("/")
-            if owner == "model":
-                weights[names[0]] = tensor
-            else:
-                states[int(owner)]["state"].setdefault(int(names[0]), {})[names[1]] = tensor
-        model.load_state_dict(weights)
-    except (RuntimeError, IndexError) as error:
-        raise InputError(f"{path} belongs to another network: train in a new folder") from error
-    for optimiser, state in zip(optimisers, states, strict=True):
-        optimiser.load_state_dict(state)
-    return progress["step"], progress["seconds"]

@@ -6,13 +6,22 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from .. import models
 from ..cloud import Cloud
 from ..errors import InputError
 from ..io.datasets import read_labelled
 from ..parsing.settings import ModelSettings
+from ..parsing.version1 import rename_keys
 from ..preprocessing.axes import Axes
 
 Meaning = str | tuple[str, ...] | None  # a class, any one of several classes, or "unlabelled"
@@ -25,6 +34,20 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class Rescans(Section):
+    """`count` scans of a source's places by the simulator's sensors, 0.3 to 2 m above the ground.
+
+    Attributes:
+        ground: The classes that a robot stands on.
+        neighbours: For a drive with a `poses.tsv`, so many scans are joined to each one first.
+    """
+
+    count: PositiveInt
+    ground: tuple[str, ...] = Field(min_length=1)
+    weight: PositiveFloat = 1.0
+    neighbours: int = Field(default=0, ge=0)
+
+
 class Source(Section):
     """Labelled clouds from one sensor or survey.
 
@@ -33,12 +56,16 @@ class Source(Section):
             out of training even where a `train` pattern matches them.
         labels: For each field of the files, what its ids or names mean. The first field's table
             lists every id that occurs; later tables override it for the ids that they list.
-        boxes: For `rlpp evaluate`, the class of each name in the `boxes.tsv` beside the files.
+        boxes: The class of each name in the `boxes.tsv` beside the files. The true boxes of other
+            classes are fitted to their objects' points.
+        partly_seen: Classes whose objects the files show too little of for that. Their boxes are
+            learned from the other sources.
+        labels_only: Whether its objects cannot be told apart, so that it teaches labels alone.
         up, scale: The files' axis that points up, and the metres in their unit.
-        weight: How often training draws from this source.
+        weight: How often training draws from this source. With 0, it only gives objects to paste.
         spinning: Whether clouds are single sweeps about the origin, whose beams can be thinned.
-        longest: Metres. In a cloud with no `instance` field, a connected part of one of these
-            classes that is longer may be several objects, so training takes it for none.
+        longest: Metres. An object of one of these classes that is longer may be several, so
+            training takes it for none.
     """
 
     train: tuple[str, ...] = ()
@@ -46,11 +73,14 @@ class Source(Section):
     test: tuple[str, ...] = ()
     labels: dict[str, dict[int | str, Meaning]] = Field(min_length=1)
     boxes: dict[str, str | None] = {}
+    partly_seen: tuple[str, ...] = ()
+    labels_only: bool = False
     up: Literal["x", "y", "z", "-x", "-y", "-z"] = "z"
     scale: PositiveFloat = 1.0
-    weight: PositiveFloat = 1.0
+    weight: float = Field(default=1.0, ge=0)
     spinning: bool = False
     longest: dict[str, PositiveFloat] = {}
+    rescans: Rescans | None = None
 
     def files(self, data: Path, split: str) -> list[Path]:
         """The files of "train", "validation" or "test"."""
@@ -94,10 +124,19 @@ class Source(Section):
 
 
 class Simulated(Section):
-    """`count` clouds of a simulated place."""
+    """`count` clouds of a simulated place.
 
-    place: Literal["street", "room", "warehouse"]
+    Attributes:
+        validation: So many more, of other worlds, to validate on.
+        meshes: Folders under the data folder, of meshes that the worlds are furnished with too.
+        margins: Metres added to each side of these classes' boxes, as people draw them loosely.
+    """
+
+    place: Literal["street", "yard", "room", "hall", "warehouse"]
     count: PositiveInt
+    validation: int = Field(default=0, ge=0)
+    meshes: tuple[str, ...] = ()
+    margins: dict[str, PositiveFloat] = {}
     weight: PositiveFloat = 1.0
 
 
@@ -153,8 +192,22 @@ class Shares(Section):
     rnn: float = Field(default=0.09, ge=0, le=1)
 
 
+class Steps(Section):
+    """Each network's steps."""
+
+    cnn: int = Field(ge=0)
+    localizer: int = Field(ge=0)
+    rnn: int = Field(ge=0)
+
+
 class Recipe(Section):
-    """A parser's recipe. `minutes` covers all three networks. Its `kind` names the method."""
+    """A parser's recipe. Its `kind` names the method.
+
+    Attributes:
+        start: The model that it goes on from, unless `--from` names another.
+        minutes: For all three networks, which divide them by `shares`.
+        steps: In place of the minutes, so that a run repeats exactly.
+    """
 
     kind: Literal["parser", "paper"] = "parser"
     model: ModelSettings
@@ -163,12 +216,19 @@ class Recipe(Section):
     libraries: tuple[Library, ...] = ()
     augmentation: Augmentation = Augmentation()
     seed: int = Field(default=0, ge=0)
+    start: str | None = None
     minutes: PositiveFloat = 10.0
+    steps: Steps | None = None
     shares: Shares = Shares()
     batch_voxels: PositiveInt = 24000
     learning_rate: PositiveFloat = 0.006
     weight_decay: float = Field(default=0.05, ge=0)
     drop_path: float = Field(default=0.0, ge=0, lt=1)
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _rename_keys(cls, model: Any) -> Any:
+        return rename_keys(model) if isinstance(model, dict) else model
 
     def label_sets(self) -> list[tuple[str, ...]]:
         """What a label can mean: each class alone, in order, then the sources' sets of classes."""
@@ -177,9 +237,11 @@ class Recipe(Section):
         change = self.augmentation
         named = {*change.omit, *change.lift, *change.paste, *change.paste_on}.union(
             *used,
+            *(source.rescans.ground for source in self.sources.values() if source.rescans),
+            *(entry.margins for entry in self.simulated),
             *(library.labels.values() for library in self.libraries),
             *(
-                [*source.longest, *filter(None, source.boxes.values())]
+                [*source.longest, *source.partly_seen, *filter(None, source.boxes.values())]
                 for source in self.sources.values()
             ),
         )
@@ -200,8 +262,27 @@ def find_recipe(name: str) -> Path:
     return shipped.get(name, Path(name))
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """A recipe's settings, unchecked."""
+def read_yaml(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A recipe's settings, unchecked.
+
+    With `extends: RECIPE` it has that one's, except where it gives its own. Within `model`,
+    `sources` and `augmentation` that goes key by key, and null takes a key out.
+    """
+    settings = _read_own(path)
+    if (name := settings.pop("extends", None)) is None:
+        return settings
+    other = path.parent / find_recipe(str(name))
+    if other.resolve() in (seen := (*seen, path.resolve())):
+        raise InputError(f"the recipe {path} extends {name}, which extends it in turn")
+    base = read_yaml(other, seen)
+    for key, value in settings.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            value = {k: v for k, v in (base[key] | value).items() if v is not None}
+        base[key] = value
+    return base
+
+
+def _read_own(path: Path) -> dict[str, Any]:
     try:
         settings = yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError) as error:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..atomic import replacing
 from ..cloud import Cloud
@@ -26,7 +27,9 @@ def save_animation(path: Path, cloud: Cloud, scene: Scene, title: str = "") -> N
     facts = f"{len(search.r1):,} looks in {len(steps):,} steps"
     backdrop, projection = compose(replace(shown, rgb=grey, legend=legend), title, facts, _SIZE)
     low, high = (search.corners - shown.origin).transpose(1, 0, 2)[:, :, None, None]
-    edges, frames = np.where(EDGES > 0, high, low), [backdrop]
+    turns = Rotation.from_euler("z", search.yaw[:, None]).as_matrix().transpose(0, 2, 1)
+    edges = (low + high) / 2 + (np.sign(EDGES) * (high - low) / 2) @ turns[:, None]
+    frames = [backdrop]
     for step in steps[:: -(len(steps) // _MOST_FRAMES + 1)][::-1]:
         frames.append(backdrop.copy())
         for look in np.flatnonzero((search.steps == step) | locked & (search.steps < step)):

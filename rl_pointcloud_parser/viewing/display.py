@@ -7,7 +7,8 @@ import numpy as np
 
 from ..cloud import INVALID, Cloud
 from ..errors import InputError
-from ..scene import Scene, SceneObject
+from ..geometry.boxes import within
+from ..scene import Scene, SceneObject, Search
 from .palette import NO_LABEL, Colour, class_colour, class_colours, instance_colours
 
 COLOURINGS = ("class", "instance", "error", "activity", "colour", "height")
@@ -78,7 +79,7 @@ def display(
     elif by == "height" or scene is None:
         rgb, legend = _by_height(xyz[:, 2] + origin[2])
     elif by == "activity":
-        rgb, legend = _by_activity(xyz, scene.search().corners - origin)
+        rgb, legend = _by_activity(xyz, scene.search(), origin)
     elif by == "error" and truth is not None:
         rgb, legend = _by_error(scene.labels, truth, rows, valid)
     else:
@@ -197,14 +198,15 @@ def _by_height(z: np.ndarray) -> tuple[np.ndarray, Legend]:
     return _ramp(z, np.linspace(low, max(high, low + 0.4), len(_RAMP)), "z = {:.1f} m")
 
 
-def _by_activity(xyz: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, Legend]:
-    """How many of the eye windows' (S, 2, 3) looks took in each point: the paper's figure 7."""
+def _by_activity(xyz: np.ndarray, search: Search, origin: np.ndarray) -> tuple[np.ndarray, Legend]:
+    """How many of the eye windows' looks took in each point: the paper's figure 7."""
     order, looks = np.argsort(xyz[:, 0]), np.zeros(len(xyz))
-    ordered = xyz[order]
-    spans = np.ascontiguousarray(ordered[:, 0]).searchsorted(corners[:, :, 0])
-    for (low, high), (start, stop) in zip(corners, spans, strict=True):
-        slab = ordered[start:stop]
-        looks[order[start:stop]] += ((slab >= low) & (slab < high)).all(1)
+    ordered, (low, high) = xyz[order], (search.corners - origin).transpose(1, 0, 2)
+    boxes = np.column_stack([(low + high) / 2, high - low, search.yaw])
+    reach = np.hypot(boxes[:, 3:4], boxes[:, 4:5]) / 2
+    spans = np.ascontiguousarray(ordered[:, 0]).searchsorted(boxes[:, :1] + reach * [-1, 1])
+    for box, (start, stop) in zip(boxes, spans, strict=True):
+        looks[order[start:stop]] += within(ordered[start:stop], box)
     most = max(looks.max(), len(_RAMP) - 1)
     stops = np.maximum(np.geomspace(1, most + 1, len(_RAMP)).round() - 1, np.arange(len(_RAMP)))
     return _ramp(looks, stops, "{:.0f} looks")

@@ -49,9 +49,9 @@ def test_a_voxel_of_another_class_is_handed_back():
     assert result.owner.tolist() == [0, 0, 0, 0, -1]
 
 
-def test_a_handicap_decides_a_close_call():
+def test_a_logit_bias_decides_a_close_call():
     logits, none = torch.tensor([[2.0, 1, 0], [4, 1, 0]]), torch.zeros(0).long()
-    settings = SETTINGS.model_copy(update={"handicaps": {"floor": 1.5}})
+    settings = SETTINGS.model_copy(update={"logit_bias": {"floor": -1.5}})
     logits = Logits(logits, logits[none], none.float())
     assert decide(logits, Contents(none, none, none, none.float()), settings).labels.tolist() == [
         1,

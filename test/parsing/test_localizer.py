@@ -6,54 +6,88 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from rl_pointcloud_parser.geometry.boxes import within
+from rl_pointcloud_parser.parsing.box_codes import decode_boxes, encode_boxes
 from rl_pointcloud_parser.parsing.localizer.agent import CONTRACT, EXPAND, STAY, DuelingDQN, q_value
 from rl_pointcloud_parser.parsing.localizer.evidence import Evidence, inside
 from rl_pointcloud_parser.parsing.localizer.localizer import Localizer
 from rl_pointcloud_parser.parsing.localizer.replay import PrioritisedReplay
-from rl_pointcloud_parser.parsing.localizer.search import MOVES, search
-from rl_pointcloud_parser.parsing.localizer.tactics import Tactics
+from rl_pointcloud_parser.parsing.localizer.search import search
 from rl_pointcloud_parser.parsing.localizer.target import confidence, n_step_target
-from rl_pointcloud_parser.parsing.localizer.view import SAMPLES, START_EXTENT, View
-from rl_pointcloud_parser.parsing.localizer.windows import open_windows
+from rl_pointcloud_parser.parsing.localizer.view import look_around
+from rl_pointcloud_parser.parsing.localizer.windows import (
+    CLOSING_IN,
+    find_peaks,
+    open_on_boxes,
+    turned,
+)
+from rl_pointcloud_parser.parsing.paper.tactics import Tactics
 from rl_pointcloud_parser.parsing.settings import ModelSettings
-from rl_pointcloud_parser.sparse.dispatch import torch_kernels
 from rl_pointcloud_parser.training.loop import Budget, fit
+from rl_pointcloud_parser.training.parser.box_iou import box_iou
 from rl_pointcloud_parser.training.parser.dqn import Learner
 from rl_pointcloud_parser.training.parser.episodes import Episodes
 
 
-def toy_episodes(count, rng):
-    """A box of unknown extent about each anchor, and a second object of its class beside it."""
-    extents = rng.integers(1, 6, (count, 1, 6))
-    cells = rng.integers(-extents[..., :3], extents[..., 3:], (count, SAMPLES, 3))
-    own = np.broadcast_to(np.arange(SAMPLES) < SAMPLES // 2, (count, SAMPLES))
-    cells[..., 0] += ~own * (extents[..., 0] + extents[..., 3])
-    share = torch.tensor(np.stack([np.ones_like(own), own], 2) * 2 / SAMPLES).float()
-    view = View(torch.tensor(cells).to(torch.int8), share / 2, torch.zeros(count, 7))
-    return Episodes(view, share[..., 1], share[..., 0] - share[..., 1])
+def evidence_of(xyz, centres, labels, boxes=None):
+    probabilities, ground = torch.eye(2)[labels], torch.zeros(len(xyz))
+    codes = torch.zeros(len(xyz), 10) if boxes is None else encode_boxes(boxes)
+    rows, objectness = torch.arange(len(xyz)), probabilities.sum(1)
+    return Evidence(rows, xyz, centres, codes, ground, probabilities, labels, objectness)
 
 
-def test_the_dqn_learns_a_toy_task_from_scratch_and_beats_random_moves(tmp_path):
+def toy_episodes(count, rng, each=120):
+    """A row of crates with points on all their sides, and proposals that are somewhat off."""
+    boxes = rng.uniform([0, 0, 0, 16, 7, 6, -3], [1, 1, 1, 24, 10, 9, 3], (count, 7))
+    boxes[:, 0] += 60 * np.arange(count)
+    boxes[:, 2] = boxes[:, 5] / 2
+    proposed = boxes + rng.normal(0, [0.8, 0.8, 0.5, 1.5, 1, 0.7, 0.08], boxes.shape)
+    true, proposed = (torch.tensor(b).float().repeat_interleave(each, 0) for b in (boxes, proposed))
+    shell = torch.tensor(rng.uniform(-1, 1, (len(true), 3))).float()
+    shell = shell / shell.abs().amax(1, keepdim=True) * true[:, 3:6] / 2
+    xyz = true[:, :3] + turned(shell, torch.stack([true[:, 6].cos(), true[:, 6].sin()], 1))
+    evidence = evidence_of(xyz, true[:, :3], torch.zeros(len(xyz)).long(), proposed)
+    peaks = find_peaks(evidence, (1.5, 1.5), 3)[0]
+    view = look_around(evidence, open_on_boxes(peaks.take(peaks.xyz[:, 0].argsort())))
+    return Episodes(view, true[::each], torch.ones(count, dtype=torch.bool))
+
+
+def test_the_dqn_learns_to_fit_boxes_and_r1_to_judge_them(tmp_path):
     torch.manual_seed(0)
-    settings = ModelSettings(background=(), objects=("box",), voxel_size=1, ground_cell=8)
+    settings = ModelSettings(background=(), objects=("crate", "b"), voxel_size=1, ground_cell=8)
     localizer, unseen = Localizer(settings), toy_episodes(200, np.random.default_rng(1))
     learner = Learner(localizer)
 
     def loss(rng):
-        return learner.practise(toy_episodes(16, rng), rng)
+        learner.remember(toy_episodes(16, rng), rng)
+        return learner.loss(rng)
 
-    @torch.no_grad()
-    def final_iou(policy):
-        extents, _ = search(
-            unseen.view, lambda _w, _r, seen: policy(seen), localizer.reward_of
-        ).best()
-        return unseen.iou(torch.arange(200), extents).mean()
+    fit(localizer, loss, Budget(steps=400), tmp_path / "toy", seed=0, learning_rate=0.004)
+    with torch.no_grad():
+        trace = localizer.search(unseen.view)
+    first, last = unseen.iou(trace.states[[0, -1]])
+    assert first.mean() < 0.7
+    assert last.mean() > first.mean() + 0.15
+    assert np.corrcoef(trace.r1[0], first)[0, 1] > 0.6
 
-    assert final_iou(localizer.dqn) < 0.5
-    fit(localizer, loss, Budget(steps=500), tmp_path / "toy", seed=0, learning_rate=0.003)
-    learnt = final_iou(localizer.dqn)
-    assert learnt > 0.8
-    assert learnt > final_iou(lambda states: torch.rand(len(states), 6, 3)) + 0.25
+
+def test_a_box_comes_back_from_its_code():
+    rng = np.random.default_rng(0)
+    boxes = torch.tensor(rng.uniform([-9, -9, -9, 1, 1, 1, -7], [9, 9, 9, 60, 60, 20, 7], (200, 7)))
+    boxes[:20, 4] = boxes[:20, 3]  # a square's sides have a direction too
+    centres, sizes, yaw = decode_boxes(encode_boxes(boxes))
+    assert box_iou(torch.cat([centres, sizes, yaw[:, None]], 1), boxes).min() > 0.999
+
+
+def test_a_windows_box_holds_the_voxels_that_it_takes_for_inside():
+    view = toy_episodes(6, np.random.default_rng(0)).view
+    states = view.windows.start + torch.tensor([1.0, -1, 0, -2, 2, -1, 5])
+    xyz = (view.offsets + view.windows.anchors[view.window]).numpy()
+    inner = view.depths(states).amax(1) <= 0
+    assert 0.1 < inner.float().mean() < 0.9
+    for window, box in enumerate(view.windows.boxes(states).numpy()):
+        own = view.window == window
+        assert (within(xyz[own], box) == inner[own].numpy()).all()
 
 
 def test_the_reward_and_target_are_equations_1_and_4():
@@ -74,31 +108,18 @@ def test_the_mean_q_of_all_729_actions_is_the_value_as_in_equation_3():
     assert_close(q.mean(), value)
 
 
-def always(action):
-    return lambda which, *_: torch.eye(3)[action].expand(len(which), 6, 3)
-
-
 def test_a_window_stops_when_r1_reaches_the_lock():
-    view = toy_episodes(3, np.random.default_rng(0)).view
-    trace = search(view, always(EXPAND), lambda _w, extents, _o: extents[:, 0] * 0.19)
-    extents, r1 = trace.best()
-    assert (extents == 5).all()
-    assert r1.tolist() == pytest.approx([0.95] * 3)
-    assert (trace.r1[4:] == -1).all()
-
-
-def test_a_stuck_window_walks_at_random():
-    view = toy_episodes(50, np.random.default_rng(0)).view
-    trace = search(view, always(STAY), lambda which, *_: torch.zeros(len(which)))
-    assert (trace.extents[1] == START_EXTENT).all()
-    assert len(trace.extents[2].unique(dim=0)) > 30
-
-
-def test_a_revisited_state_replays_its_winner_half_the_time():
-    plan = iter([EXPAND, CONTRACT, *[CONTRACT] * MOVES])
-    view = toy_episodes(400, np.random.default_rng(0)).view
-    trace = search(view, lambda w, *_: always(next(plan))(w), lambda w, *_: torch.zeros(len(w)))
-    assert (trace.actions[2] == EXPAND).all(1).float().mean() == pytest.approx(0.5, abs=0.08)
+    view, r1 = toy_episodes(3, np.random.default_rng(0)).view, iter([0.2, 0.5, 0.95, 0.99, 0.3])
+    trace = search(
+        view,
+        CLOSING_IN.steps,
+        lambda _: torch.full((3, 7), EXPAND),
+        lambda _: torch.full((3,), next(r1)),
+    )
+    states, scores = trace.outcome()
+    assert_close(states, view.windows.start + sum(CLOSING_IN.steps[:2]))
+    assert scores.tolist() == pytest.approx([0.95] * 3)
+    assert (trace.r1[3:] == -1).all()
 
 
 def test_each_tactic_can_be_switched_off():
@@ -128,34 +149,14 @@ def test_replay_prefers_large_errors_and_weighs_them_less():
     assert weights[surprising].max() < weights[~surprising].min()
 
 
-def test_numba_and_torch_agree_on_what_a_window_sees():
+def test_the_voxels_inside_boxes_are_all_found():
     torch.manual_seed(0)
-    view = toy_episodes(40, np.random.default_rng(0)).view
-    which, extents = torch.randperm(40)[:30], torch.randint(1, 9, (30, 6))
-    with torch_kernels():
-        expected = view.observe(which, extents)
-    assert_close(view.observe(which, extents), expected)
-
-
-def evidence_of(xyz, centres, labels):
-    probabilities = torch.eye(2)[labels]
-    return Evidence(
-        torch.arange(len(xyz)), xyz, centres, probabilities, labels, probabilities.sum(1)
-    )
-
-
-def test_numba_and_torch_agree_on_what_is_inside_boxes():
-    torch.manual_seed(0)
-    xyz, low, wanted = (
-        (torch.rand(3000, 3) * 9).sort(0)[0] + torch.rand(3000, 3),
-        torch.rand(20, 3) * 6,
-        torch.rand(20, 2) < 0.7,
-    )
-    evidence = evidence_of(xyz, xyz, torch.randint(2, (3000,)))
-    with torch_kernels():
-        expected = inside(evidence, low, low + 3, wanted)
-    assert expected[0].sum() > 100
-    assert_close(inside(evidence, low, low + 3, wanted), expected)
+    xyz = (torch.rand(3000, 3) * 9).sort(0)[0] + torch.rand(3000, 3)
+    low, wanted, labels = torch.rand(20, 3) * 6, torch.rand(20, 2) < 0.7, torch.randint(2, (3000,))
+    expected = ((xyz >= low[:, None]) & (xyz < low[:, None] + 3)).all(2) & wanted[:, labels]
+    assert expected.sum() > 100
+    found = inside(evidence_of(xyz, xyz, labels), low, low + 3, wanted)
+    assert_close(found, (expected.sum(1), expected.nonzero()[:, 1]))
 
 
 def test_touching_objects_get_a_window_each():
@@ -163,6 +164,8 @@ def test_touching_objects_get_a_window_each():
     centres = torch.tensor([[10.0, 10, 5], [18, 10, 5], [18, 10, 5]]).repeat_interleave(50, 0)
     xyz = centres + 8 * torch.rand(150, 3) - 4
     labels = (torch.arange(150) >= 100).long()
-    windows = open_windows(evidence_of(xyz, centres + torch.randn(150, 3) / 2, labels), 1.5, 3)
-    assert len(windows) == 3
-    assert [len(part.unique()) for part in windows.home.split(50)] == [1, 1, 1]
+    peaks, home = find_peaks(
+        evidence_of(xyz, centres + torch.randn(150, 3) / 2, labels), (1.5, 1.5), 3
+    )
+    assert len(peaks.voters) == 3
+    assert [len(part.unique()) for part in home.split(50)] == [1, 1, 1]

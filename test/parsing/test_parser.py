@@ -49,6 +49,15 @@ def test_each_object_boxes_the_points_of_its_instance(street, scan, scene):
     assert {thing.locked for thing in scene.objects} == {True, False}
 
 
+def test_objects_under_the_least_score_are_left_out_but_keep_their_labels(scan):
+    every, sure = (Parser.load("street", "cpu", least).parse(scan) for least in (0, 0.6))
+    kept = [thing.id for thing in every.objects if thing.score >= 0.6]
+    assert 0 < len(kept) < len(every.objects)
+    assert [thing.id for thing in sure.objects] == kept
+    np.testing.assert_array_equal(sure.instances, every.instances * np.isin(every.instances, kept))
+    np.testing.assert_array_equal(sure.labels, every.labels)
+
+
 def test_a_parse_repeats_and_changes_nothing(street, scan, scene):
     before, state = scan.xyz.copy(), torch.get_rng_state()
     again = Parser.load("street", device="cpu").parse(scan)
@@ -58,12 +67,13 @@ def test_a_parse_repeats_and_changes_nothing(street, scan, scene):
     assert torch.equal(torch.get_rng_state(), state)
 
 
-@pytest.mark.parametrize("half", [False, True])
-def test_the_gpus_code_agrees_with_the_cpus(street, scan, scene, half, monkeypatch):
-    monkeypatch.setattr(street, "_precision", lambda: torch.autocast("cpu", torch.half, half))
-    # A tensor that is made without naming its device lands on "meta", and fails as on a GPU.
-    with torch_kernels(), torch.device("meta"):
-        other = street.parse(scan)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.half])
+def test_the_gpus_code_agrees_with_the_cpus(scan, scene, dtype):
+    parser = Parser.load("street", device="cpu")
+    parser.cnn.to(dtype)
+    parser.rnn.to(dtype)
+    with torch_kernels():
+        other = parser.parse(scan)
     assert agreement(other, scene) >= 0.995
     assert ((other.instances > 0) == (scene.instances > 0)).mean() >= 0.995
 

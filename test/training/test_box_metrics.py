@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
+import torch
 
 from rl_pointcloud_parser import InputError
-from rl_pointcloud_parser.training.parser.box_metrics import (
-    Box,
-    BoxScores,
-    birds_eye_iou,
-    footprint,
-    read_boxes,
-)
+from rl_pointcloud_parser.geometry.boxes import within
+from rl_pointcloud_parser.training.box_tables import Box, read_boxes
+from rl_pointcloud_parser.training.parser.box_iou import birds_eye_iou, box_iou
+from rl_pointcloud_parser.training.parser.box_metrics import BoxScores
+
+
+def box(x, y, length, width, yaw):
+    return np.array([x, y, 0, length, width, 1, yaw], float)
 
 
 @pytest.mark.parametrize(
@@ -22,14 +24,23 @@ from rl_pointcloud_parser.training.parser.box_metrics import (
     ],
 )
 def test_birds_eye_iou_at_utm_coordinates(other, iou):
-    far = 4e5 + 4e6j
-    square = footprint(0, 0, 2, 2, 0) + far
-    assert birds_eye_iou(square, footprint(*other) + far) == pytest.approx(iou, abs=1e-6)
+    far = box(4e5, 4e6, 0, 0, 0)
+    pair = torch.tensor(np.stack([box(0, 0, 2, 2, 0), box(*other)]) + far)
+    assert birds_eye_iou(*pair) == pytest.approx(iou, abs=1e-6)
+
+
+def test_the_iou_of_any_two_boxes_is_the_share_of_points_in_both():
+    rng = np.random.default_rng(0)
+    pairs = rng.uniform([-1, -1, -1, 1, 1, 1, -4], [1, 1, 1, 4, 4, 4, 4], (2, 20, 7))
+    xyz = rng.uniform(-4, 4, (200_000, 3))
+    held = np.array([[within(xyz, each) for each in side] for side in pairs])
+    counted = held.all(0).sum(1) / held.any(0).sum(1)
+    np.testing.assert_allclose(box_iou(*torch.tensor(pairs)), counted, atol=0.02)
 
 
 def test_average_precision_matches_a_count_by_hand():
     def car(x, points=100, score=1.0):
-        return Box("car", footprint(x, 0, 4, 2, 0), points, score)
+        return Box("car", box(x, 0, 4, 2, 0), points, score)
 
     scores = BoxScores()
     truth = [car(0), car(10), car(20), car(30, points=5)]
@@ -50,8 +61,8 @@ def test_average_precision_matches_a_count_by_hand():
 def test_a_table_of_boxes_is_read_as_it_was_saved(tmp_path, separator, frame):
     rows = ["Frame Class x y l w yaw points", f"{frame} van 1.5 2 4 2 0 30", "008 van 0 0 4 2 0 9"]
     (tmp_path / "boxes.tsv").write_text("\r\n".join(rows).replace(" ", separator))
-    (box,) = read_boxes(tmp_path / "007.laz", {"van": "car"})
-    assert (box.label, box.points, box.corners[0]) == ("car", 30, 3.5 + 3j)
+    (van,) = read_boxes(tmp_path / "007.laz", {"van": "car"})
+    assert (van.label, van.points, *van.box[[0, 1, 3, 4]]) == ("car", 30, 1.5, 2, 4, 2)
     with pytest.raises(InputError, match=r"lacks \['van'\]"):
         read_boxes(tmp_path / "007.laz", {"Van": "car"})
     with pytest.raises(InputError, match=r"boxes\.tsv"):

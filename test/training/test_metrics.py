@@ -26,7 +26,14 @@ def test_scores_match_a_count_by_hand():
         confidence=0.9,
     )
     assert scores.by_class()["car"] == pytest.approx(
-        {"IoU": 40, "recall": 50, "precision": 200 / 3, "object F1": 50, "box AP": np.nan},
+        {
+            "IoU": 40,
+            "recall": 50,
+            "precision": 200 / 3,
+            "object F1": 50,
+            "box AP": np.nan,
+            "box AP 0.7": np.nan,
+        },
         nan_ok=True,
     )
     assert scores.summary()["accuracy"] == 62.5
@@ -37,5 +44,5 @@ def test_calibration_brings_confidence_to_the_accuracy():
     # Stated odds of 1 and 9 were right with odds of 1/3 and 1.
     unsure = scored([0] * 4, [0] * 4, [0, 1, 1, 1], [0] * 4, confidence=0.5)
     sure = scored([0] * 4, [0] * 4, [0, 0, 1, 1], [0] * 4, confidence=0.9)
-    expected = {"temperature": 2, "caution": np.log(3)}
+    expected = {"temperature": 2, "calibration_bias": -np.log(3)}
     assert calibrate([unsure, sure]) == pytest.approx(expected, abs=0.02)

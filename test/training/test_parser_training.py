@@ -12,12 +12,17 @@ from typer.testing import CliRunner
 
 from rl_pointcloud_parser import Cloud, InputError, Parser, write_cloud
 from rl_pointcloud_parser.cli import app
+from rl_pointcloud_parser.geometry.boxes import within
+from rl_pointcloud_parser.models.files import shipped_models
 from rl_pointcloud_parser.parsing.paper.parser import PaperParser
+from rl_pointcloud_parser.training.dataset import Dataset
 from rl_pointcloud_parser.training.loop import Budget, fit
+from rl_pointcloud_parser.training.parser.batches import draw_batch
 from rl_pointcloud_parser.training.parser.commands import train
 from rl_pointcloud_parser.training.parser.evaluation import evaluate
 from rl_pointcloud_parser.training.parser.losses import label_loss
 from rl_pointcloud_parser.training.recipe import Recipe, find_recipe, read_recipe
+from rl_pointcloud_parser.training.truth import read_truth
 
 SCALE = {"voxel_size": 0.2, "ground_cell": 1.6, "ground_slope": 0.17}
 SMALL = {"widths": [32] * 3, "hidden": [32] * 3, "depths": [1] * 3}
@@ -165,16 +170,96 @@ def test_a_misspelt_key_is_named_however_the_recipe_was_saved(tmp_path, encoding
         read_recipe(tmp_path / "r.yaml", Recipe)
 
 
-@pytest.mark.parametrize("name", ["street", "indoor"])
+@pytest.mark.parametrize("name", sorted(set(shipped_models("parser")) - {"street", "indoor"}))
 def test_a_shipped_model_has_its_recipes_settings(name):
     recipe, shipped = read_recipe(find_recipe(name), Recipe), Parser.load(name).settings
-    assert recipe.model == shipped.model_copy(update={"temperature": 1.0, "caution": 0.0})
+    assert recipe.model == shipped.model_copy(update={"temperature": 1.0, "calibration_bias": 0.0})
 
 
 @pytest.mark.parametrize("name", ["street", "indoor"])
 def test_a_simulated_recipe_gives_the_same_classes_from_no_real_data(name):
     recipe, real = (read_recipe(find_recipe(each), Recipe) for each in (f"{name}-simulated", name))
     assert (recipe.model.classes, recipe.sources, recipe.libraries) == (real.model.classes, {}, ())
+
+
+@pytest.mark.parametrize("name", ["street-open", "indoor-open"])
+def test_an_open_recipe_takes_only_data_that_allows_commercial_use(name):
+    recipe = read_recipe(find_recipe(name), Recipe)
+    patterns = [p for s in recipe.sources.values() for p in (*s.train, *s.validation)]
+    allowed = ("people/", "outdoor/train/ika/", "outdoor/train/pandaset")
+    assert patterns
+    assert all(pattern.startswith(allowed) for pattern in patterns)
+    assert (recipe.start, recipe.libraries) == (None, ())
+
+
+def test_a_recipe_extends_another_key_by_key(tmp_path):
+    (tmp_path / "base.yaml").write_text(yaml.safe_dump(settings()))
+    own = {"extends": "base.yaml", "augmentation": {"mix": 0.5, "paste": None}, "seed": 4}
+    (tmp_path / "own.yaml").write_text(yaml.safe_dump(own))
+    recipe = read_recipe(tmp_path / "own.yaml", Recipe)
+    change = recipe.augmentation
+    assert (recipe.seed, recipe.batch_voxels) == (4, 1000)
+    assert (change.mix, change.paste, change.paste_on) == (0.5, {}, ("road",))
+    (tmp_path / "base.yaml").write_text("extends: own.yaml")
+    with pytest.raises(InputError, match="extends it in turn"):
+        read_recipe(tmp_path / "own.yaml", Recipe)
+
+
+def test_a_recipe_of_the_first_release_keeps_its_meaning():
+    model = Recipe(**settings({"handicaps": {"road": 1.5}, "caution": 0.2})).model
+    assert (model.logit_bias, model.calibration_bias) == ({"road": -1.5}, -0.2)
+
+
+def test_boxes_stay_on_their_objects_through_every_augmentation(data):
+    plan = settings()
+    plan["augmentation"] |= {"mix": 0.5, "warp": 0.3, "paste": {"crate": 2}, "crop_voxels": 900}
+    dataset, checked = Dataset(Recipe(**plan), data, data / "examples"), 0
+    for seed in range(6):
+        batch = draw_batch(dataset, np.random.default_rng(seed), natural=False)
+        for number in batch.instances.unique()[1:]:
+            xyz = batch.grid.xyz[batch.instances == number].numpy()
+            assert within(xyz, batch.boxes[number].numpy(), margin=1.2).all()
+            assert batch.boxes[number, 3:5].max() < 8  # voxels; a crate is 5
+            checked += 1
+    assert checked > 20
+
+
+def test_a_table_gives_objects_their_whole_boxes(data):
+    cloud = yard(0)
+    x, y, _ = cloud.xyz[1500:1800].mean(0)
+    rows = ["frame class x y z l w h yaw", f"a0 box {x} {y} 0.5 1.8 1.6 1.1 0.1"]
+    (data / "boxes.tsv").write_text("\n".join(rows).replace(" ", "\t"))
+    recipe = Recipe(**settings(boxes={"box": "crate"}))
+    truth = read_truth(recipe, recipe.sources["yard"], data / "a0.laz")
+    tabled, untabled, mast = truth.boxes[truth.instances[[1500, 1800, 2100]]]
+    np.testing.assert_allclose(tabled, [x, y, 0.5, 1.8, 1.6, 1.1, 0.1], atol=1e-6)
+    assert np.isnan(untabled).all()
+    assert mast[5] == pytest.approx(3.75, abs=0.1)
+
+
+def test_workers_prepare_the_batches_that_one_process_would(data):
+    recipe = Recipe(**{**settings(), "shares": {"cnn": 1, "localizer": 0, "rnn": 0}})
+    alone, helped = (
+        train(recipe, data, data / f"run{n}", Budget(steps=3), "cpu", workers=n) for n in (0, 1)
+    )
+    weights = [Parser.load(path, "cpu").state_dict() for path in (alone, helped)]
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_a_run_ends_with_the_weights_that_validated_best(tmp_path):
+    model, seen = torch.nn.Linear(1, 1), []
+
+    def validate():
+        seen.append(model.weight.item())
+        return [50, 60, 70, 69.5, 60][min(len(seen), 5) - 1]
+
+    def run():
+        options = {"seed": 0, "learning_rate": 0.1, "validate": validate}
+        fit(model, lambda _: model(torch.ones(1))[0], Budget(steps=10), tmp_path / "c", **options)
+        return model.weight.item()
+
+    assert run() == seen[3] != seen[-1]
+    assert run() == seen[3]  # also from the finished run's checkpoint
 
 
 def test_a_label_that_stands_for_two_classes_accepts_either():

@@ -9,7 +9,7 @@ CONTRACT, STAY, EXPAND = 0, 1, 2  # each face's actions
 
 
 class RewardHead(nn.Module):
-    """Gives [R1, R2]: the chance that a window envelops exactly one object, and the rest."""
+    """Gives [R1, R2]: how well a window fits one object, and the rest up to 1."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
@@ -22,21 +22,35 @@ class RewardHead(nn.Module):
 
 
 class DuelingDQN(nn.Module):
-    """Equation 3, with an advantage that is a sum over the faces: 18 outputs, not 729."""
+    """Equation 3, with an advantage that is a sum over an action's factors.
 
-    def __init__(self, inputs: int) -> None:
+    Six faces then need 18 outputs, not 729. Q is the network's output times `unit`.
+    """
+
+    def __init__(self, inputs: int, factors: int = 6, unit: float = 1.0) -> None:
         super().__init__()
+        self.factors, self.unit = factors, unit
         self.first, self.second = Linear(inputs, 128), Linear(128, 96, gain=2**0.5)
         self.value = Linear(96, WIDTH_STEP, gain=0.1)
         self.advantage = Linear(96, WIDTH_STEP, gain=0.1)
 
     def forward(self, observations: Tensor) -> Tensor:
-        """(A, 6, 3) terms: an action's Q is the sum of one term from each face."""
-        hidden = self.second.activate(self.first.activate(observations))
-        advantage = self.advantage(hidden)[:, :18].reshape(-1, 6, 3)
-        return advantage + (self.value(hidden)[:, :1, None] / 6 - advantage.mean(2, keepdim=True))
+        """(A, factors, 3) terms: an action's Q is the sum of one term from each factor."""
+        hidden = self._hidden(observations)
+        advantage, value = self._advantages(hidden), self.value(hidden)[:, :1, None]
+        return self.unit * (advantage + (value / self.factors - advantage.mean(2, keepdim=True)))
+
+    def advantages(self, observations: Tensor) -> Tensor:
+        """(A, factors, 3) in the same order as the terms, which is all that a choice needs."""
+        return self._advantages(self._hidden(observations))
+
+    def _hidden(self, observations: Tensor) -> Tensor:
+        return self.second.activate(self.first.activate(observations))
+
+    def _advantages(self, hidden: Tensor) -> Tensor:
+        return self.advantage(hidden)[:, : 3 * self.factors].reshape(-1, self.factors, 3)
 
 
 def q_value(terms: Tensor, actions: Tensor) -> Tensor:
-    """(A,) Q of (A, 6) actions."""
+    """(A,) Q of (A, factors) actions."""
     return torch.gather(terms, 2, actions[:, :, None]).sum((1, 2))

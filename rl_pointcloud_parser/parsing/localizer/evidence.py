@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from ...jit import inlined_kernel, kernel
-from ...sparse.dispatch import as_array, call, uses_numba
+from ...sparse.dispatch import as_array, call
 from ...sparse.rows import highest
 from ...threads import SharedKernel
-from ..cnn import VOTE_UNIT, Features
+from ..box_codes import CENTRE
+from ..cnn import VOTE_UNIT, Features, split_head
+from ..features import Grid
 
 WINDOWS_IN_A_PIECE = 128  # that a thread takes at a time
 _LEAST_OBJECTNESS = 0.25
@@ -25,6 +27,8 @@ class Evidence:
         rows: (E,) rows of the grid.
         xyz: (E, 3).
         centres: (E, 3) where each thinks that its object's centre is.
+        boxes: (E, BOX_WIDTH) the code of the box that it proposes for that object.
+        ground: (E,) z of the ground under it.
         probabilities: (E, J) chance of each object class.
         labels: (E,) the likeliest object class, from 0 to J - 1.
         objectness: (E,) chance of any object class.
@@ -33,24 +37,31 @@ class Evidence:
     rows: Tensor
     xyz: Tensor
     centres: Tensor
+    boxes: Tensor
+    ground: Tensor
     probabilities: Tensor
     labels: Tensor
     objectness: Tensor
 
 
-def gather_evidence(xyz: Tensor, features: Features, backgrounds: int) -> Evidence:
-    """Keep the voxels that the CNN does not plainly give to the first `backgrounds` classes."""
+def gather_evidence(grid: Grid, features: Features, backgrounds: int) -> Evidence:
+    """Keep the voxels that the CNN does not plainly give to the first `backgrounds` classes.
+
+    The evidence is on the CPU, wherever the CNN ran. What follows is many small steps, which a GPU
+    would take longer to start than to do.
+    """
+    logits, votes, boxes = split_head(features.head.cpu(), features.logits.shape[1])
     # A background class this far ahead leaves too little for the objects, and spares a softmax.
-    lead = highest(features.logits[:, :backgrounds]) if backgrounds else xyz.new_tensor(-torch.inf)
-    rows = (highest(features.logits[:, backgrounds:]) > lead - 2).nonzero()[:, 0]
-    probabilities = features.logits.index_select(0, rows).T.contiguous().softmax(0)[backgrounds:]
+    lead = highest(logits[:, :backgrounds]) if backgrounds else -torch.inf
+    rows = (highest(logits[:, backgrounds:]) > lead - 2).nonzero()[:, 0]
+    probabilities = logits.index_select(0, rows).T.contiguous().softmax(0)[backgrounds:]
     kept = (probabilities.sum(0) > _LEAST_OBJECTNESS).nonzero()[:, 0]
     rows, probabilities = rows[kept], probabilities.T.index_select(0, kept)
-    xyz = xyz.index_select(0, rows)
-    centres = xyz + features.votes.index_select(0, rows) * VOTE_UNIT
-    return Evidence(
-        rows, xyz, centres, probabilities, probabilities.argmax(1), probabilities.sum(1)
-    )
+    xyz, boxes = grid.xyz.cpu().index_select(0, rows), boxes.index_select(0, rows)
+    centres = xyz + votes.index_select(0, rows) * VOTE_UNIT
+    boxes[:, CENTRE].mul_(VOTE_UNIT).add_(xyz)
+    ground, labels = xyz[:, 2] - grid.height.cpu().take(rows), probabilities.argmax(1)
+    return Evidence(rows, xyz, centres, boxes, ground, probabilities, labels, probabilities.sum(1))
 
 
 def inside(evidence: Evidence, low: Tensor, high: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
@@ -63,24 +74,14 @@ def inside(evidence: Evidence, low: Tensor, high: Tensor, wanted: Tensor) -> tup
     Returns:
         (W,) counts, and the rows of `evidence`, box after box, each box's in Morton order.
     """
-    if uses_numba(low):
-        chunks = call(_bounds, evidence.xyz, evidence.xyz)
-        voxels = as_array(evidence.xyz), as_array(evidence.labels), chunks, _bounds(*chunks)
-        counts = np.zeros(len(low), np.int64)
-        for _ in range(2):  # the first pass only counts
-            ends = counts.cumsum()
-            rows = np.empty(ends[-1], np.int64)
-            call(
-                _inside, len(low), WINDOWS_IN_A_PIECE, voxels, low, high, wanted, counts, ends, rows
-            )
-        return torch.from_numpy(counts), torch.from_numpy(rows)
-    all_counts, all_rows = [], []
-    for boxes in torch.arange(len(low), device=low.device).split(2**25 // len(evidence.xyz) + 1):
-        within = (evidence.xyz >= low[boxes, None]) & (evidence.xyz < high[boxes, None])
-        found = within.all(2) & wanted[boxes][:, evidence.labels]
-        all_counts.append(found.sum(1))
-        all_rows.append(found.nonzero()[:, 1])
-    return torch.cat(all_counts), torch.cat(all_rows)
+    chunks = call(_bounds, evidence.xyz, evidence.xyz)
+    voxels = as_array(evidence.xyz), as_array(evidence.labels), chunks, _bounds(*chunks)
+    counts = np.zeros(len(low), np.int64)
+    for _ in range(2):  # the first pass only counts
+        ends = counts.cumsum()
+        rows = np.empty(ends[-1], np.int64)
+        call(_inside, len(low), WINDOWS_IN_A_PIECE, voxels, low, high, wanted, counts, ends, rows)
+    return torch.from_numpy(counts), torch.from_numpy(rows)
 
 
 @SharedKernel

@@ -1,4 +1,4 @@
-"""From the CNN's evidence to the voxels inside each finished eye window."""
+"""From the CNN's evidence to each finished eye window, and the voxels in it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from ...scene import Search
 from ..settings import ModelSettings
 from .agent import DuelingDQN, RewardHead
-from .evidence import Evidence, inside
+from .evidence import Evidence
 from .search import Trace, search
-from .tactics import ALL_TACTICS, Tactics
 from .view import View, look_around, observation_width
-from .windows import Windows
+from .windows import CLOSING_IN, Gait, Peaks, Windows
 
 WINDOW_FEATURES = 10
 _MARGIN = 1.5  # units; the RNN also sees what lies just outside a window
+_Q_UNIT = 0.1  # a move gains little, and a network learns outputs near 1 best
 
 
 @dataclass
@@ -29,6 +29,8 @@ class Contents:
         rows: (P,) rows of the grid.
         features: (P, WINDOW_FEATURES) where the voxel lies in the window, and how well it fits.
         scores: (W,) each window's R1.
+        boxes: (W, 7) its centre, size and yaw in voxels. None where a window is not its object's
+            box, which is then fitted to the object's points.
         search: Gives the windows' way there, in voxels.
     """
 
@@ -36,56 +38,62 @@ class Contents:
     rows: Tensor
     features: Tensor
     scores: Tensor
+    boxes: Tensor | None = None
     search: Callable[[], Search] = Search
 
 
 class Localizer(nn.Module):
     """The reward head and the DQN."""
 
-    def __init__(self, settings: ModelSettings, tactics: Tactics = ALL_TACTICS) -> None:
+    def __init__(self, settings: ModelSettings, gait: Gait = CLOSING_IN) -> None:
         super().__init__()
-        self.tactics = tactics
+        self.gait, self._axis_aligned = gait, settings.axis_aligned
         width = observation_width(len(settings.objects))
-        self.reward, self.dqn = RewardHead(width), DuelingDQN(width)
+        self.reward, self.dqn = RewardHead(width), DuelingDQN(width, factors=7, unit=_Q_UNIT)
 
-    def reward_of(self, _which: Tensor, _extents: Tensor, observations: Tensor) -> Tensor:
-        """(A,) R1."""
+    def r1(self, observations: Tensor) -> Tensor:
+        """(W,) from 0 to 1."""
         return self.reward(observations).softmax(1)[:, 0]
 
-    def policy(self, _view: View, _which: Tensor, _extents: Tensor, observations: Tensor) -> Tensor:
-        """(A, 6, 3) terms of Q."""
-        return self.dqn(observations)
+    def policy(self, observations: Tensor) -> Tensor:
+        """(W, 7) the actions of the highest Q."""
+        return self.dqn.advantages(observations).argmax(2)
 
     def search(self, view: View) -> Trace:
         """Move the windows until they lock."""
-        return search(view, partial(self.policy, view), self.reward_of, tactics=self.tactics)
+        return search(view, self.gait.steps, self.policy, self.r1)
 
-    def forward(self, evidence: Evidence, windows: Windows) -> Contents:
-        if not len(windows):
+    def forward(self, evidence: Evidence, peaks: Peaks, home: Tensor) -> Contents:
+        """`home` is the (E,) peak that each voxel of evidence voted for."""
+        if not len(peaks.voters):
             none = evidence.rows[:0]
-            return Contents(none, none, evidence.xyz.new_empty(0, WINDOW_FEATURES), windows.radii)
-        trace = self.search(look_around(evidence, windows)[0])
-        extents, scores = trace.best()
+            return Contents(none, none, evidence.xyz.new_empty(0, WINDOW_FEATURES), peaks.voters)
+        view = look_around(evidence, self.gait.open(peaks))
+        trace = self.search(view)
+        states, scores = trace.outcome(best=self._axis_aligned)  # whose steps never settle
 
-        low, high, wanted = windows.region(extents + _MARGIN)
-        counts, found = inside(evidence, low, high, wanted)
-        window = torch.repeat_interleave(counts)
-        alike, agrees = windows.affinity(evidence, window, found)
-        fixed = torch.stack([scores, windows.radii.log1p() - 1.5, windows.voters.log() / 2 - 2], 1)
-        each = torch.cat([(low + high) / 2, (high - low) / 2, windows.units, fixed], 1)
-        middle, half, unit, fixed = each.index_select(0, window).split(3, 1)
-        outside = ((evidence.xyz.index_select(0, found) - middle).abs() - half) / unit + _MARGIN
-        voted = windows.home.take(found)
-        fit = torch.stack([alike * 2, agrees * 3, voted == window, voted < 0], 1)
-        features = torch.cat([outside.clamp(min=-2), fit, fixed], 1)
-        way = partial(_way, windows, trace)
-        return Contents(window, evidence.rows.take(found), features, scores, way)
+        depths, voted = view.depths(states), home.take(view.rows)
+        outside, own = depths[:, :3].maximum(depths[:, 3:]), voted == view.window
+        kept = ((outside.amax(1) < _MARGIN) | own).nonzero()[:, 0]
+        alike, agrees = view.affinity.unbind(1)
+        fit = torch.cat(
+            [outside.clamp(-2, 4), torch.stack([alike * 2, agrees * 3, own, voted < 0], 1)], 1
+        )
+        fixed = torch.stack([scores, peaks.radii.log1p() - 1.5, peaks.voters.log() / 2 - 2], 1)
+        window = view.window.take(kept)
+        return Contents(
+            window,
+            rows=evidence.rows.take(view.rows.take(kept)),
+            features=torch.cat([fit.index_select(0, kept), fixed.index_select(0, window)], 1),
+            scores=scores,
+            boxes=None if self._axis_aligned else view.windows.boxes(states),
+            search=partial(_way, view.windows, trace),
+        )
 
 
 def _way(windows: Windows, trace: Trace) -> Search:
-    corners = torch.stack(
-        [torch.stack(windows.region(extents)[:2], 1) for extents in trace.extents]
-    )
     looked = trace.r1 >= 0
-    columns = corners[looked], looked.nonzero()[:, 0], trace.r1[looked]
-    return Search(*(column.cpu().numpy() for column in columns))
+    centres, sizes, yaw = windows.boxes(trace.states)[looked].split(3, 1)
+    corners = torch.stack([centres - sizes / 2, centres + sizes / 2], 1)
+    columns = corners, looked.nonzero()[:, 0], trace.r1[looked], yaw[:, 0]
+    return Search(*(column.numpy() for column in columns))

@@ -7,96 +7,54 @@ import torch
 from torch import Tensor
 
 from ...scene import LOCK
-from .agent import STAY, q_value
-from .tactics import ALL_TACTICS, Tactics
-from .target import n_step_target
-from .view import MAX_EXTENT, START_EXTENT, View
-from .windows import move
+from .agent import STAY
+from .view import View
 
-MOVES = 8
-
-# From windows, their extents and their observations: to the DQN's terms, or to R1.
-Policy = Callable[[Tensor, Tensor, Tensor], Tensor]
+# From the (W, observation_width) observations: to (W, 7) actions, or to (W,) R1.
+Policy = Callable[[Tensor], Tensor]
 Reward = Policy
 
 
 @dataclass
 class Trace:
-    """Where W windows went, step by step.
+    """Where W windows went in N moves.
 
     Attributes:
-        extents: (MOVES + 1, W, 6).
-        r1: (MOVES + 1, W); -1 after a window has locked.
-        actions: (MOVES, W, 6).
-        q: (MOVES + 1, W) the value of the DQN's own choice.
-        greedy: (MOVES, W) whether the action was that choice.
+        states: (N + 1, W, 7).
+        r1: (N + 1, W); -1 after a window has locked.
     """
 
-    extents: Tensor
+    states: Tensor
     r1: Tensor
-    actions: Tensor
-    q: Tensor
-    greedy: Tensor
 
-    def best(self) -> tuple[Tensor, Tensor]:
-        """The (W, 6) extents at which each window was judged best, and its (W,) R1 there."""
-        r1, step = self.r1.max(0)
-        return self.extents[step, torch.arange(len(step), device=step.device)], r1
+    def outcome(self, best: bool = False) -> tuple[Tensor, Tensor]:
+        """The (W, 7) state in which each window locked or ended, and its (W,) R1 there.
 
-
-def search(
-    view: View,
-    policy: Policy,
-    reward_of: Reward,
-    *,
-    seed: int = 0,
-    explore: float = 0.0,
-    lock: float = LOCK,
-    tactics: Tactics = ALL_TACTICS,
-) -> Trace:
-    """Move every window. With chance `explore`, a move has half of its faces chosen at random."""
-    count, device = len(view), view.cells.device
-    generator = torch.Generator().manual_seed(seed)  # on the CPU, so that every device rolls alike
-    dice = torch.rand(MOVES, count, 14, generator=generator, device="cpu").to(device)
-    trace = Trace(
-        extents=torch.full((MOVES + 1, count, 6), START_EXTENT, device=device),
-        r1=torch.full((MOVES + 1, count), -1.0, device=device),
-        actions=torch.full((MOVES, count, 6), STAY, device=device),
-        q=torch.zeros(MOVES + 1, count, device=device),
-        greedy=torch.ones(MOVES, count, dtype=torch.bool, device=device),
-    )
-    which, extents = torch.arange(count, device=device), trace.extents[0].clone()
-    for step in range(MOVES + 1):
-        observations = view.observe(which, extents)
-        trace.extents[step, which] = extents
-        trace.r1[step, which] = r1 = reward_of(which, extents, observations)
-        free = (r1 < lock).nonzero()[:, 0]
-        if step == MOVES or not len(free):
-            break
-        which, extents = which[free], extents[free]
-        terms = policy(which, extents, observations[free])
-        actions = chosen = terms.argmax(2)
-        trace.q[step, which] = q_value(terms, chosen)
-
-        roll = dice[step, which]
-        random = (roll[:, :6] * 3).long()
-        if step and (past := _recall(trace, step, which, tactics)):
-            actions = tactics.escape(actions, *past, heads=roll[:, 12] < 0.5, random=random)
-        if explore:
-            actions = random.where((roll[:, 13:] < explore) & (roll[:, 6:12] < 0.5), actions)
-        trace.actions[step, which], trace.greedy[step, which] = actions, (actions == chosen).all(1)
-        extents = move(extents, actions, 1, MAX_EXTENT)
-    return trace
+        Args:
+            best: Take the state that was judged best instead.
+        """
+        step = self.r1.argmax(0) if best else (self.r1 >= 0).sum(0) - 1
+        windows = torch.arange(len(step))
+        return self.states[step, windows], self.r1[step, windows]
 
 
-def _recall(
-    trace: Trace, step: int, which: Tensor, tactics: Tactics
-) -> tuple[Tensor, Tensor] | None:
-    """Each window's earlier visits to its state and its winner there; None if all are new."""
-    path = trace.extents[: step + 1, which]
-    same = (path[:-1] == path[-1]).all(2)
-    if not same.any():
-        return None
-    q, rewards = trace.q[: step + 1, which], tactics.rewards(trace.r1[: step + 1, which])
-    error = (q[:-1] - n_step_target(rewards[..., None], q[1:], 1)).abs()
-    return same.sum(0), trace.actions[error.masked_fill(~same, torch.inf).argmin(0), which]
+def move(states: Tensor, actions: Tensor, step: float | Tensor) -> Tensor:
+    """(..., 7) states after each face and the heading has gone back, stayed or gone on a step."""
+    extents, turn = (states + step * (actions - STAY)).split([6, 1], -1)
+    return torch.cat([extents.clamp(min=1), turn], -1)
+
+
+def search(view: View, steps: tuple[float, ...], policy: Policy, reward: Reward) -> Trace:
+    """Move every window by each of `steps` in turn.
+
+    Those that have locked go along unheeded, as sorting them out costs more than moving them.
+    """
+    states, r1 = [view.windows.start], []
+    for step in (*steps, 0.0):
+        observations = view.observe(states[-1], step)
+        r1.append(reward(observations))
+        if step:
+            states.append(move(states[-1], policy(observations), step))
+    scores = torch.stack(r1)
+    locks = (scores >= LOCK).long()
+    return Trace(torch.stack(states), scores.masked_fill(locks.cumsum(0) > locks, -1))

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ...errors import InputError
 from ..features import COLOUR, Grid
-from ..localizer.windows import move
+from ..localizer.agent import STAY
 
 UNIT = 2  # voxels in a cell's side, which is also one move of a face
 CHANNELS = 6
@@ -75,7 +75,7 @@ class DenseGrid:
 
     def move(self, extents: Tensor, actions: Tensor) -> Tensor:
         """A window after its faces have moved. Two faces that would meet stay where they were."""
-        moved = move(extents, actions, self._least, self._most)
+        moved = (extents + (actions - STAY)).clamp(self._least, self._most)
         return moved.where((moved[:3] + moved[3:] > 0).repeat(2), extents)
 
     def corners(self, extents: Tensor) -> Tensor:

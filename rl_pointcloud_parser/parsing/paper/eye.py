@@ -11,10 +11,10 @@ from torch import Tensor
 from ...scene import LOCK
 from ..localizer.agent import STAY, q_value
 from ..localizer.replay import PrioritisedReplay
-from ..localizer.tactics import ALL_TACTICS, Tactics
 from ..localizer.target import n_step_target
 from .dense import DenseGrid
 from .networks import WindowDQN
+from .tactics import ALL_TACTICS, Tactics
 
 SIMULATIONS = 2  # k, the paper's mrs
 SIMULATED_MOVES = 3  # N, the paper's mss

@@ -14,7 +14,6 @@ from ..assemble import blank_scene, make_scene
 from ..decide import Decisions
 from ..features import COLOUR, Grid, build_grid
 from ..localizer.localizer import Contents
-from ..localizer.tactics import ALL_TACTICS
 from ..model import Model
 from ..points import to_local
 from ..rnn import ResidualRNN
@@ -22,6 +21,7 @@ from ..settings import ModelSettings
 from .dense import DenseGrid
 from .eye import EyeWindow, Look
 from .networks import FEATURE_WIDTH, WindowCNN, WindowDQN, plain_convolutions
+from .tactics import ALL_TACTICS
 
 _POINT_WIDTH = 6
 _LEARNING_RATE = 1e-3
@@ -82,9 +82,9 @@ class PaperParser(Model):
         classes, scores = probabilities.new_tensor(locks).view(-1, 2).T
         decisions = Decisions(labels, confidence, owner, classes.long())
         found = Contents(
-            owner[:0], owner[:0], inputs[:0], scores.contiguous(), lambda: _way(dense, looks)
+            owner[:0], owner[:0], inputs[:0], scores.contiguous(), search=lambda: _way(dense, looks)
         )
-        return make_scene(len(cloud), points, grid, decisions, found, self.settings)
+        return make_scene(len(cloud), points, grid, decisions, found, self.settings, self.min_score)
 
     def read_scene(self, inputs: Tensor) -> Tensor:
         """(M, K) logits of Network 2 alone, from position and colour."""
@@ -129,4 +129,5 @@ def _way(dense: DenseGrid, looks: list[Look]) -> Search:
     if not looks:
         return Search()
     corners = dense.corners(torch.stack([look.extents for look in looks])).cpu().numpy()
-    return Search(corners, np.arange(len(looks)), np.array([look.r1 for look in looks]))
+    r1 = np.array([look.r1 for look in looks])
+    return Search(corners, np.arange(len(looks)), r1, np.zeros(len(looks)))

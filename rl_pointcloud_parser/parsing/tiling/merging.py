@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...geometry.boxes import within
 from ...geometry.clusters import components
 from ...scene import POINT_COLUMNS, TILE_POINTS, Scene, SceneObject
-from ..assemble import blank_scene, box_objects
+from ..assemble import as_objects, blank_scene, fitted_boxes
 from ..settings import ModelSettings
 from .scratch import Scratch
 from .tiles import Tile, Tiling
+
+_HELD = 0.95  # of a joined object's points, for its surest piece's box to stand
 
 
 def join_tiles(
@@ -79,10 +82,17 @@ class _Pieces:
         names = [leaders[group].label for group in refitted]
         scores = np.array([leaders[group].score for group in refitted])
         xyz = np.concatenate(self._cut_xyz)
-        boxed = box_objects(
+        boxes = fitted_boxes(
             xyz, owner, names, scores, self._settings, self._centre, self._viewpoint
         )
-        leaders.update(zip(refitted, boxed, strict=True))
+        # An object that is longer than the margin is cut off in every tile.
+        size, order = self._settings.voxel_size, np.argsort(owner, kind="stable")
+        parts = np.split(xyz[order] * size + self._centre, np.bincount(owner).cumsum())
+        for group, points, whole in zip(
+            refitted, parts, as_objects(boxes, names, scores), strict=False
+        ):
+            if within(points, leaders[group].box, size).mean() < _HELD:
+                leaders[group] = whole
         ids = np.zeros(count, np.uint32)
         ids[list(leaders)] = np.arange(1, len(leaders) + 1)
         return ids[groups], [replace(each, id=i + 1) for i, each in enumerate(leaders.values())]

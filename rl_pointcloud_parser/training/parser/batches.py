@@ -1,6 +1,7 @@
-"""Voxelised examples with their truth, singly and joined into batches."""
+"""Voxelised examples with their truth, singly and joined into batches. They are made on the CPU."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from ...parsing.points import to_local
 from ...parsing.settings import ModelSettings
 from ...sparse.grid import join
 from ..dataset import Dataset
-from ..examples import INSTANCE, TARGET, as_cloud
+from ..examples import INSTANCE, TARGET, Example
 from .augment import draw_example, ground_waves
 
 _APART = 4096  # voxels along x between the examples of a batch
@@ -26,18 +27,23 @@ class Batch:
         targets: (M,) index into the recipe's label sets; -1 where unlabelled.
         instances: (M,) object number; 0 for none.
         points: (M,) how many points the voxel holds.
+        boxes: (I + 1, 7) each object's box, in voxels like the grid; NaN where it is not known.
     """
 
     grid: Grid
     targets: Tensor
     instances: Tensor
     points: Tensor
+    boxes: Tensor
+
+    def to(self, device: torch.device) -> "Batch":
+        """This batch on a device."""
+        return _moved(self, device)  # type: ignore[no-any-return]
 
 
 def voxelise_example(
-    example: np.ndarray,
+    example: Example,
     settings: ModelSettings,
-    device: torch.device,
     rng: np.random.Generator,
     ground_error: float = 0.0,
 ) -> Batch:
@@ -46,33 +52,36 @@ def voxelise_example(
     Args:
         ground_error: The chance that its ground is made wrong.
     """
-    points = to_local(as_cloud(example), settings.voxel_size)
+    points = to_local(example.cloud(), settings.voxel_size)
     heights = find_heights(points, settings.voxel_size)
     if rng.random() < ground_error:
         heights += ground_waves(points.xyz, rng) * np.float32(settings.voxel_size)
-    points.xyz[:] += rng.integers(16, size=3)  # so that coarse levels see new cells too
-    grid = build_grid(points, settings, device, lambda *_: heights)
-    inverse = grid.inverse.cpu().numpy()
-    order, chosen = rng.permutation(len(inverse)), np.empty(len(grid.xyz), int)
+    points.xyz[:] += (shift := rng.integers(16, size=3).astype(np.float32))  # new coarse cells too
+    grid = build_grid(points, settings, torch.device("cpu"), lambda *_: heights)
+    inverse, chosen = grid.inverse.numpy(), np.empty(len(grid.xyz), int)
+    order = np.roll(np.arange(len(inverse)), rng.integers(len(inverse)))[:: rng.choice([-1, 1])]
     chosen[inverse[order]] = points.rows[order]
-    truth = torch.as_tensor(example[chosen][:, [TARGET, INSTANCE]], device=device).long()
-    return Batch(grid, truth[:, 0], truth[:, 1], grid.inverse.bincount())
+    truth = torch.from_numpy(example.points[chosen][:, [TARGET, INSTANCE]]).long()
+    boxes = example.boxes.copy()
+    boxes[:, :3] = (boxes[:, :3] - points.origin) / settings.voxel_size + shift
+    boxes[:, 3:6] = np.maximum(boxes[:, 3:6] / settings.voxel_size, 1)
+    targets, instances = truth.T.contiguous()
+    return Batch(grid, targets, instances, grid.inverse.bincount(), torch.from_numpy(boxes).float())
 
 
-def draw_batch(
-    dataset: Dataset, device: torch.device, rng: np.random.Generator, natural: bool
-) -> Batch:
+def draw_batch(dataset: Dataset, rng: np.random.Generator, natural: bool) -> Batch:
     """Examples side by side, until they fill the recipe's `batch_voxels`."""
     parts: list[Batch] = []
     voxels = objects = 0
     recipe = dataset.recipe
     while voxels < recipe.batch_voxels:
         example, error = draw_example(dataset, rng, natural), recipe.augmentation.ground_error
-        part = voxelise_example(example, recipe.model, device, rng, error)
+        part = voxelise_example(example, recipe.model, rng, error)
         part.grid.xyz[:, 0] += _APART * len(parts)
+        part.boxes[:, 0] += _APART * len(parts)
         part.grid.inverse += voxels
         part.instances = part.instances + objects * (part.instances > 0)
-        voxels, objects = voxels + len(part.targets), max(objects, int(part.instances.max()))
+        voxels, objects = voxels + len(part.targets), objects + len(part.boxes) - 1
         parts.append(part)
     grids = [part.grid for part in parts]
     grid = Grid(
@@ -87,4 +96,13 @@ def draw_batch(
         torch.cat([part.targets for part in parts]),
         torch.cat([part.instances for part in parts]),
         torch.cat([part.points for part in parts]),
+        torch.cat([parts[0].boxes[:1], *(part.boxes[1:] for part in parts)]),
     )
+
+
+def _moved(value: Any, device: torch.device) -> Any:
+    if isinstance(value, Tensor):
+        return value.to(device)
+    if isinstance(value, list):
+        return [_moved(each, device) for each in value]
+    return type(value)(*(_moved(each, device) for each in vars(value).values()))

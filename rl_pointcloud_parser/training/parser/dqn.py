@@ -1,84 +1,97 @@
 """Offline learning for the DQN and the reward head."""
 
 import copy
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...parsing.localizer.agent import q_value
+from ...parsing.localizer.agent import STAY, q_value
 from ...parsing.localizer.localizer import Localizer
 from ...parsing.localizer.replay import PrioritisedReplay
-from ...parsing.localizer.search import MOVES, search
-from ...parsing.localizer.target import n_step_target
+from ...parsing.localizer.search import move
+from ...parsing.localizer.target import confidence, n_step_target
 from .episodes import Episodes
 
-_STEPS = 2  # N in the paper's target
-_BATCH, _EPISODES_PER_PLAY = 512, 48
-_EXPLORE = 0.35
+_BATCH, _MEMORY = 512, 100_000  # looks
+_EXPLORE = 0.1  # the probability that a face or the heading moves at random
+_JITTER = 1.2  # units; the CNN proposes better boxes on its own training data than it will in use
 _FOLLOW = 0.02  # how fast the target network follows the learner
-_ENVELOPED = (0.55, 0.85)  # the IoUs between which R1 rises from 0 to 1
+_FITTING = (0.15, 0.85)  # the IoUs between which R1 rises from 0 to 1
+_TD_WEIGHT, _GAIN_WEIGHT = 3.0, 300.0
 
 
 class Learner:
-    """Double Q-learning on n-step tanh targets, from prioritised replay."""
+    """Double Q-learning on tanh targets, from prioritised replay.
 
-    def __init__(self, localizer: Localizer) -> None:
-        self.localizer = localizer
-        self._replay = PrioritisedReplay(50_000, localizer.tactics.prioritised_replay)
+    A move's reward is its gain in r, with the true IoU for R1. Seven things move at once, so that
+    says little about each. The true box also gives what each would have gained alone, and the
+    DQN's advantages are drawn towards that.
+    """
+
+    def __init__(self, localizer: Localizer, prioritised: bool = True, guided: bool = True) -> None:
+        self.localizer, self._guided = localizer, guided
+        self._replay = PrioritisedReplay(_MEMORY, prioritised)
         self._target: torch.nn.Module | None = None
 
-    def practise(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
-        """One step of training: play some of these episodes, and give the loss."""
-        chosen = rng.permutation(len(episodes))[:_EPISODES_PER_PLAY]
-        self._play(episodes.take(torch.as_tensor(chosen, device=episodes.own.device)), rng)
-        return self._loss(rng)
+    def remember(self, episodes: Episodes, rng: np.random.Generator) -> None:
+        """Search with some random moves, and keep each look and what followed it."""
+        with torch.no_grad():
+            self._replay.add(self._play(episodes, rng))
 
-    @torch.no_grad()
-    def _play(self, episodes: Episodes, rng: np.random.Generator) -> None:
-        """Search with some random moves, and remember each move and what followed it."""
-        view, count = episodes.view, len(episodes)
-        seed = int(rng.integers(2**63))
-        policy, tactics = partial(self.localizer.policy, view), self.localizer.tactics
-        trace = search(
-            view, policy, episodes.iou, seed=seed, explore=_EXPLORE, lock=2, tactics=tactics
-        )
-        every = torch.arange(count, device=view.cells.device)
-        states = view.observe(every.repeat(MOVES + 1), trace.extents.flatten(0, 1))
-        gains = functional.pad(tactics.rewards(trace.r1), (0, 0, 0, _STEPS - 1))
-        # The return stops at a move that was not the DQN's own, which says nothing of its policy.
-        followed = functional.pad(trace.greedy[1:].long(), (0, 0, 0, _STEPS - 1))
-        steps = 1 + followed.unfold(0, _STEPS - 1, 1).cumprod(2).sum(2).flatten()
-        now = torch.arange(MOVES * count, device=every.device)
-        self._replay.add(
-            {
-                "state": states[now],
-                "action": trace.actions.flatten(0, 1),
-                "rewards": gains.unfold(0, _STEPS, 1).flatten(0, 1),
-                "steps": steps,
-                "later": states[now + steps * count],
-                "iou": trace.r1[:-1].flatten(),
-            }
-        )
+    def _play(self, episodes: Episodes, rng: np.random.Generator) -> dict[str, Tensor]:
+        view, start = episodes.view, episodes.view.windows.start
+        steps = (*self.localizer.gait.steps, 0.0)
+        jitter = rng.normal(0, _JITTER, start.shape) * rng.uniform(-1, 1, (len(start), 1)).clip(0)
+        states, looks, moves = [move(start, start.new_tensor(jitter) + STAY, 1)], [], []
+        for step in steps:
+            looks.append(view.observe(states[-1], step))
+            chosen = self.localizer.policy(looks[-1])
+            random = chosen.new_tensor(rng.integers(3, size=start.shape))
+            moves.append(random.where(start.new_tensor(rng.random(start.shape)) < _EXPLORE, chosen))
+            states.append(move(states[-1], moves[-1], step))
+        path, seen, sizes = torch.stack(states), torch.stack(looks), start.new_tensor(steps)
+        iou = episodes.iou(path)
+        r = confidence(iou)
 
-    def _loss(self, rng: np.random.Generator) -> Tensor:
-        """The DQN's and the reward head's losses on a draw of remembered moves."""
+        alone = torch.eye(7)[:, None, None]  # (7, 1, 1, 7)
+        tried = move(path[:-2], torch.stack([STAY - alone, STAY + alone]), sizes[:-1, None, None])
+        back, on = functional.pad(confidence(episodes.iou(tried)) - r[:-2], (0, 0, 0, 1))
+        gains = torch.stack([back, torch.zeros_like(on), on], 3).permute(1, 2, 0, 3)
+        low, high = _FITTING
+        columns = {
+            "state": seen,
+            "action": torch.stack(moves),
+            "reward": r.diff(dim=0),
+            "gains": gains - gains.mean(3, keepdim=True),
+            "later": seen.roll(-1, 0),
+            # With no true box a window has nowhere to go, and after the last look it stays.
+            "step": sizes[:, None] * episodes.boxes[:, 0].isfinite(),
+            "goes_on": (sizes.roll(-1) > 0)[:, None].expand(-1, len(start)),
+            "r1": ((iou[:-1] - low) / (high - low)).clamp(0, 1) * episodes.right_class,
+        }
+        return {name: column.flatten(0, 1) for name, column in columns.items()}
+
+    def loss(self, rng: np.random.Generator) -> Tensor:
+        """The DQN's and the reward head's losses on a draw of remembered looks."""
         dqn = self.localizer.dqn
         self._target = self._target or copy.deepcopy(dqn)  # not sooner: a run may resume first
         slots, batch, weights = self._replay.sample(_BATCH, rng)
         with torch.no_grad():
             for old, new in zip(self._target.parameters(), dqn.parameters(), strict=True):
                 old.lerp_(new, _FOLLOW)
-            final_q = q_value(self._target(batch["later"]), dqn(batch["later"]).argmax(2))
-            target = n_step_target(batch["rewards"], final_q, batch["steps"])
-        error = q_value(dqn(batch["state"]), batch["action"]) - target
-        self._replay.update(slots, error.detach())
+            final_q = q_value(self._target(batch["later"]), self.localizer.policy(batch["later"]))
+            target = n_step_target(batch["reward"][:, None], final_q * batch["goes_on"], 1)
+        terms, moves = dqn(batch["state"]), batch["step"] > 0
+        error = (q_value(terms, batch["action"]) - target) * moves
+        missed = (terms - terms.mean(2, keepdim=True) - batch["gains"]).square().mean((1, 2))
+        missed = missed * moves / batch["step"].clamp(min=0.1) ** 2 * self._guided
 
-        low, high = _ENVELOPED
-        r1 = ((batch["iou"] - low) / (high - low)).clamp(0, 1)
-        judged = functional.cross_entropy(
-            self.localizer.reward(batch["state"]), torch.stack([r1, 1 - r1], 1), reduction="none"
-        )
-        return (weights * (10 * error.square() + judged)).sum() / weights.sum()
+        logits = self.localizer.reward(batch["state"])
+        r1 = torch.stack([batch["r1"], 1 - batch["r1"]], 1)
+        misjudged = (logits.softmax(1) - r1)[:, 0].abs()
+        self._replay.update(slots, (error.abs() + misjudged).detach())
+        losses = functional.cross_entropy(logits, r1, reduction="none")
+        losses = losses + _TD_WEIGHT * error.square() + _GAIN_WEIGHT * missed
+        return (weights * losses).sum() / weights.sum()

@@ -1,33 +1,20 @@
 """Score a parser on a recipe's labelled clouds."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from ...cloud import Cloud
 from ...errors import InputError
-from ...parsing.assemble import box_objects
 from ...parsing.model import Model
-from ...parsing.points import to_local
-from ..dataset import read_truth
-from ..examples import number_objects
-from ..recipe import Recipe, Source
-from .box_metrics import Box, as_box, read_boxes
+from ..recipe import Recipe
+from ..truth import Truth, read_truth, simulate_truth
 from .losses import allowed_classes
 from .metrics import Scores
 
-
-@dataclass
-class Case:
-    """A cloud with its truth: (N,) targets, -1 where unlabelled; (N,) instances; and boxes."""
-
-    cloud: Cloud
-    targets: np.ndarray
-    instances: np.ndarray
-    boxes: list[Box]
+_FIRST_UNSEEN = 1_000_000  # a seed that training never reaches
 
 
 def evaluate(parser: Model, recipe: Recipe, data: Path, split: str) -> dict[str, Scores]:
@@ -37,37 +24,31 @@ def evaluate(parser: Model, recipe: Recipe, data: Path, split: str) -> dict[str,
             f"the model's classes {parser.classes} are not the recipe's {recipe.model.classes}"
         )
     results = {}
-    for name, source in recipe.sources.items():
-        if files := source.files(data, split):
-            scores = results[name] = new_scores(recipe)
-            for path in track(files, name, console=Console(stderr=True)):
-                case = read_case(recipe, source, path)
-                scores.add(parser.parse(case.cloud), case.targets, case.instances, case.boxes)
+    for name, makers in truths_of(recipe, data, split):
+        scores = results[name] = new_scores(recipe)
+        for make in track(makers, name, console=Console(stderr=True)):
+            truth = make()
+            scores.add(parser.parse(truth.cloud), truth.targets, truth.instances, truth.listed)
     if not results:
         raise InputError(f"no source in the recipe lists {split} files")
     return results
+
+
+def truths_of(
+    recipe: Recipe, data: Path, split: str
+) -> Iterator[tuple[str, list[Callable[[], Truth]]]]:
+    """The name of each source that has clouds in a split, and what reads or simulates each."""
+    for name, source in recipe.sources.items():
+        if files := source.files(data, split):
+            yield name, [partial(read_truth, recipe, source, path) for path in files]
+    for entry in recipe.simulated:
+        if split == "validation" and entry.validation:
+            seeds = range(_FIRST_UNSEEN, _FIRST_UNSEEN + entry.validation)
+            name = f"simulated {entry.place}"
+            yield name, [partial(simulate_truth, recipe, entry, data, seed) for seed in seeds]
 
 
 def new_scores(recipe: Recipe) -> Scores:
     """Totals of nothing yet."""
     classes = recipe.model.classes
     return Scores(classes, allowed_classes(recipe.label_sets(), classes).numpy())
-
-
-def read_case(recipe: Recipe, source: Source, path: Path) -> Case:
-    """With no table of boxes, the true objects are boxed as the parser boxes its own."""
-    cloud, targets = read_truth(recipe, source, path)
-    settings, instances = recipe.model, np.zeros(len(cloud), int)
-    points = to_local(cloud, settings.voxel_size)
-    instances[points.rows] = own = number_objects(cloud, points, targets[points.rows], settings)
-    if source.boxes:
-        return Case(cloud, targets, instances, read_boxes(path, source.boxes))
-    ids, first, sizes = (
-        a[1:] for a in np.unique(np.append(0, own), return_index=True, return_counts=True)
-    )
-    names = [settings.classes[target] for target in targets[points.rows[first - 1]]]
-    owner = np.where(own > 0, ids.searchsorted(own), -1)
-    objects = box_objects(
-        points.table, owner, names, np.ones(len(ids)), settings, points.origin, points.viewpoint
-    )
-    return Case(cloud, targets, instances, list(map(as_box, objects, sizes)))

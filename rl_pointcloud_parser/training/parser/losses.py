@@ -1,10 +1,13 @@
-"""Losses for labels that may stand for several classes, and for votes on objects' centres."""
+"""Losses for labels that may stand for several classes, for votes, and for boxes."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...parsing.box_codes import CENTRE, HEADING, SIZE, encode_boxes
 from ...parsing.cnn import VOTE_UNIT
+
+_HEADING_WEIGHT = 0.3
 
 
 def allowed_classes(label_sets: list[tuple[str, ...]], classes: tuple[str, ...]) -> Tensor:
@@ -46,3 +49,26 @@ def vote_loss(votes: Tensor, xyz: Tensor, instances: Tensor) -> Tensor:
     ).sum(1)
     weight = sizes.float().rsqrt()  # a bus does not drown out the people beside it
     return (miss / (radius + 2) * weight).sum() / weight.sum().clamp(min=1)
+
+
+def box_loss(codes: Tensor, xyz: Tensor, instances: Tensor, boxes: Tensor) -> Tensor:
+    """How far the CNN's (M, BOX_WIDTH) proposals miss the (I + 1, 7) true boxes that are known.
+
+    A window starts from the mean proposal, so that counts as much as the voxels' own.
+    """
+    rows = boxes[:, 0].isfinite()[instances].nonzero()[:, 0]
+    ids, codes, known = instances[rows], codes[rows], boxes.nan_to_num(1.0)
+    wanted, sizes = encode_boxes(known)[ids], ids.bincount(minlength=len(boxes)).clamp(min=1)
+    scale = (known[:, 3:5].prod(1).sqrt() / 2 + 1)[ids, None]
+    centres = (codes[:, CENTRE] * VOTE_UNIT - (wanted[:, CENTRE] - xyz[rows])) / scale
+    rest = codes - wanted
+    errors = torch.cat([centres, rest[:, SIZE], _HEADING_WEIGHT * rest[:, HEADING]], 1)
+    means = (
+        errors.new_zeros(len(boxes), errors.shape[1]).index_add_(0, ids, errors) / sizes[:, None]
+    )
+    own, mean = (
+        functional.smooth_l1_loss(each, torch.zeros_like(each), reduction="none", beta=0.03).sum(1)
+        for each in (errors, means)
+    )
+    weight = sizes[ids].float().rsqrt()
+    return ((own + mean[ids]) * weight).sum() / (2 * weight.sum().clamp(min=1))

@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from ...scene import Scene
-from .box_metrics import MIN_OBJECT_POINTS, Box, BoxScores, as_box
+from ..box_tables import Box
+from .box_metrics import MIN_OBJECT_POINTS, BoxScores
 
 _MIN_CLASS_POINTS = 500  # a rarer class is left out of the means
 _BINS = 1000
@@ -25,7 +26,7 @@ class Scores:
         self.classes, self._allowed = classes, allowed.astype(bool)
         self.confusion = np.zeros(allowed.shape, np.int64)
         self.objects = np.zeros((len(classes), 3), np.int64)
-        self._boxes = BoxScores()
+        self._boxes = {"box AP": BoxScores(0.5), "box AP 0.7": BoxScores(0.7)}
         self._by_confidence = np.zeros((_BINS, 2), np.int64)  # wrong, right
 
     def add(
@@ -46,7 +47,9 @@ class Scores:
             self.objects[label] += _match(true_ids[either], said_ids[either])
         judged = (truth == said) | ~self._allowed[truth, said]
         sizes = np.bincount(scene.instances[known][judged], minlength=len(scene.objects) + 1)
-        self._boxes.add([as_box(each, sizes[each.id]) for each in scene.objects], boxes)
+        found = [Box(each.label, each.box, sizes[each.id], each.score) for each in scene.objects]
+        for scores in self._boxes.values():
+            scores.add(found, boxes)
 
     def by_class(self) -> dict[str, dict[str, float]]:
         """IoU, recall, precision, object F1 and box AP, in per cent, of the classes with points."""
@@ -60,7 +63,7 @@ class Scores:
                     "recall": 100 * right / true,
                     "precision": 100 * right / max(right + false, 1),
                     "object F1": _f1(self.objects[label]),
-                    "box AP": self._boxes.average_precision(name),
+                    **{key: each.average_precision(name) for key, each in self._boxes.items()},
                 }
         return scores
 
@@ -69,19 +72,22 @@ class Scores:
         classes, points = self.by_class().values(), max(self.confusion.sum(), 1)
         stated = (np.arange(_BINS) + 0.5) / _BINS * self._by_confidence.sum(1)
         excess = (stated - self._by_confidence[:, 1]).reshape(10, -1).sum(1)
-        precisions = [c["box AP"] for c in classes if not np.isnan(c["box AP"])]
+        precisions = {
+            key.replace("AP", "mAP"): [c[key] for c in classes if not np.isnan(c[key])]
+            for key in self._boxes
+        }
         return {
             "mIoU": float(np.mean([c["IoU"] for c in classes] or np.nan)),
             "mean class accuracy": float(np.mean([c["recall"] for c in classes] or np.nan)),
             "accuracy": 100 * self.confusion[self._allowed].sum() / points,
             "object F1": _f1(self.objects.sum(0)),
-            "box mAP": float(np.mean(precisions or np.nan)),
+            **{key: float(np.mean(each or np.nan)) for key, each in precisions.items()},
             "calibration error": np.abs(excess).sum() / points,
         }
 
-    def surprise(self, temperature: float, caution: float) -> float:
+    def surprise(self, temperature: float, bias: float) -> float:
         """Mean log loss of the confidence, were it calibrated as `ModelSettings` describes."""
-        stated = expit(logit((np.arange(_BINS) + 0.5) / _BINS) / temperature - caution)
+        stated = expit(logit((np.arange(_BINS) + 0.5) / _BINS) / temperature + bias)
         likelihood = self._by_confidence * np.log(np.stack([1 - stated, stated], 1) + 1e-12)
         return -likelihood.sum() / max(self._by_confidence.sum(), 1)
 
@@ -91,7 +97,7 @@ def calibrate(scores: list[Scores]) -> dict[str, float]:
     fitted = minimize(
         lambda x: sum(s.surprise(*x) for s in scores), (1, 0), bounds=[(0.3, 4), (-2, 2)]
     )
-    return dict(zip(("temperature", "caution"), fitted.x.tolist(), strict=True))
+    return dict(zip(("temperature", "calibration_bias"), fitted.x.tolist(), strict=True))
 
 
 def _match(truth: np.ndarray, said: np.ndarray) -> np.ndarray:

@@ -17,12 +17,12 @@ from ...scene import LOCK
 from ..dataset import Dataset
 from .augment import draw_example
 from .batches import Batch, voxelise_example
-from .episodes import envelopment
 from .losses import label_loss
-from .trainer import Stage, Stages
+from .stages import Stage, Stages
 
 _WINDOWS = 40  # in a step of the CNN
 _ENVELOPED = 0.65  # the IoU at which R1 reaches 1. Its slope below is what leads a window on.
+_FOREIGN_COST = 0.5  # the RNN can hand a foreign voxel back, but cannot fetch a missed one
 _SEARCH_STEPS = 30  # in a room, while the DQN learns
 
 
@@ -86,7 +86,7 @@ class PaperTrainer(Stages):
         extents = torch.cat([near, random_windows(room.dense, anywhere, rng)])
         inside, members = room.dense.inside(extents).float(), room.members.float()
         found = inside @ members.T
-        iou = envelopment(found / members.sum(1), (inside.sum(1, True) - found) / members.sum(1))
+        iou = found / (members.sum(1) + _FOREIGN_COST * (inside.sum(1, True) - found))
         best = (iou[:, :, None] * functional.one_hot(room.labels, len(cnn.shapes))).amax(1)
         r1 = (best / _ENVELOPED).clamp(max=1).square()
         logits = cnn(torch.stack([cnn.convolutions(room.dense.crop(each)) for each in extents]))
@@ -120,7 +120,7 @@ class PaperTrainer(Stages):
         settings, first = self.parser.settings, len(self.parser.settings.background)
         for _ in range(100):
             example = draw_example(self.dataset, rng, natural=True)
-            batch = voxelise_example(example, settings, self.parser.device, rng)
+            batch = voxelise_example(example, settings, rng).to(self.parser.device)
             targets, instances, xyz = batch.targets, batch.instances, batch.grid.xyz
             # A search finds patches of the background still there, and some objects gone.
             waves = (xyz @ xyz.new_tensor(rng.normal(0, 0.12, (3, 3)))).sin().sum(1)

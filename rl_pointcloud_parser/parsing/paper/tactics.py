@@ -1,11 +1,11 @@
-"""How a window is rewarded and freed, in both methods. The ablations switch each part off."""
+"""How a window is rewarded and freed. The ablations switch each part off."""
 
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from .agent import STAY
-from .target import confidence
+from ..localizer.agent import STAY
+from ..localizer.target import confidence
 
 
 @dataclass(frozen=True)
