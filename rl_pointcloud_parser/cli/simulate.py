@@ -24,13 +24,13 @@ class Format(str, Enum):
 
 
 def simulate(
-    place: Annotated[str, typer.Argument(help="street, room or warehouse.")],
+    place: Annotated[str, typer.Argument(help="street, room, warehouse or tabletop.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder.")],
     sensor: Annotated[
         SensorKind | None,
         typer.Option(
             help="A survey is one cloud of the whole place.",
-            show_default="camera in a room, else lidar",
+            show_default="camera for a room or a tabletop, else lidar",
         ),
     ] = None,
     scans: Annotated[int | None, typer.Option(min=1, show_default="10")] = None,
@@ -39,7 +39,7 @@ def simulate(
     height: Annotated[
         float | None,
         typer.Option(
-            help="The sensor's height in metres.", show_default="1.73 on a street, else 1.2"
+            help="The sensor's height in metres.", show_default="1.73 on a street, 1.2 indoors"
         ),
     ] = None,
     seed: Annotated[int, typer.Option(help="Each seed is another place.")] = 0,
@@ -52,9 +52,11 @@ def simulate(
     from ..simulation.drive import build_world, drive, survey
     from ..simulation.recording import record
     from ..simulation.sensors import DepthCamera, Lidar, Livox
+    from ..simulation.tabletop_camera import CloseCamera
 
     if sensor is None:
-        sensor = SensorKind.camera if place == "room" and beams is None else SensorKind.lidar
+        close = place in ("room", "tabletop") and beams is None
+        sensor = SensorKind.camera if close else SensorKind.lidar
     if beams is not None and sensor != SensorKind.lidar:
         raise InputError(f"--beams is for --sensor lidar, not {sensor.value}")
     folder, suffix = output.expanduser(), f".{file_format.value}"
@@ -69,7 +71,7 @@ def simulate(
         devices = {
             "lidar": Lidar(64 if beams is None else beams),
             "livox": Livox(),
-            "camera": DepthCamera(),
+            "camera": CloseCamera() if place == "tabletop" else DepthCamera(),
         }
         # Short drives share one street, so that more scans only carry the same drive further.
         world = build_world(place, seed, max(10.0, (scans - 1) / rate))

@@ -6,7 +6,7 @@ for frame in drive(world, Lidar(beams=32), scans=20):
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,10 +19,16 @@ from .room import build_room
 from .sensors import Lidar, Sensor, normalised, observed
 from .shapes import Dice, rotation
 from .street import build_street
+from .tabletop import Tabletop, build_tabletop
 from .warehouse import build_warehouse
 from .world import Hits, Snapshot, Spot, World
 
-MODELS = {"street": "street", "room": "indoor", "warehouse": "indoor"}
+MODELS = {"street": "street", "room": "indoor", "warehouse": "indoor", "tabletop": "tabletop"}
+_BUILDERS: dict[str, Callable[[Dice], World]] = {
+    "room": build_room,
+    "warehouse": build_warehouse,
+    "tabletop": build_tabletop,
+}
 MAX_SURVEY = 2_000_000  # points
 MAX_DURATION = 300.0  # seconds; the whole street is built at once
 
@@ -46,13 +52,13 @@ def model_of(place: str) -> str:
 
 
 def build_world(place: str, seed: int = 0, duration: float = 10.0) -> World:
-    """A "street", a "room" or a "warehouse". A street is long enough for `duration` seconds."""
+    """One of the places in `MODELS`. A street is long enough for `duration` seconds."""
     model_of(place)
     if seed < 0:
         raise InputError(f"seed must not be negative, not {seed}")
     dice = Dice(f"{place} {seed}")
     if place != "street":
-        world = build_room(dice) if place == "room" else build_warehouse(dice)
+        world = _BUILDERS[place](dice)
     elif 0 <= duration <= MAX_DURATION:
         world = build_street(dice, duration)
     else:
@@ -73,9 +79,12 @@ def drive(
     Args:
         rate: Scans a second. The first is stamped 0.
         height: Metres from the ground to the sensor; 1.73 on a street and 1.2 indoors by default.
+            A tabletop has its own, from the table, and the sensor is aimed at the things.
         keep_misses: Give every ray a row, as an organised cloud does; misses are NaN.
     """
-    if height is None:
+    if height is None and isinstance(world, Tabletop):
+        height = world.height
+    elif height is None:
         height = 1.73 if world.extent is None else 1.2
     headroom = 50 if world.extent is None else world.extent[2]
     if not 0 < height < headroom:
@@ -87,10 +96,11 @@ def drive(
             f"{scans} scans at {rate:g} Hz outlast this street's {world.duration:g} s; "
             "give build_world a longer duration"
         )
+    pitch = world.pitch(height) if isinstance(world, Tabletop) else sensor.pitch
 
     def frame(index: int) -> Frame:
         snapshot = Snapshot(world, index / rate, sensor.max_range)
-        pose = sensor_pose(world, sensor, world.route(index / rate), height, sensor.pitch)
+        pose = sensor_pose(world, sensor, world.route(index / rate), height, pitch)
         cloud = sensor.scan(snapshot, pose, np.random.default_rng([world.seed, index]), keep_misses)
         cloud.stamp = round(1e9 * index / rate)
         return Frame(cloud, _truth(snapshot, cloud, moved(cloud.xyz, pose)))
@@ -105,6 +115,8 @@ def survey(world: World, points: int = 120_000) -> Frame:
     """
     if not 0 < points <= MAX_SURVEY:
         raise InputError(f"a survey has from 1 to {MAX_SURVEY:,} points, not {points}")
+    if isinstance(world, Tabletop):
+        raise InputError("a tabletop cannot be surveyed: use a camera")
     snapshot = survey_snapshot(world)
     cloud = survey_cloud(snapshot, points)
     return Frame(cloud, _truth(snapshot, cloud, cloud.xyz))

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..errors import InputError
-from ..geometry.cells import number_cells
+from ..geometry.voxels import number_cells, voxel_keys
 from .rescan_mesh import triangulate
-from .samples import _sensor
-from .sensors import DepthCamera, Lidar, Livox, Sensor
+from .samples import random_pitch, random_sensor
+from .sensors import Lidar, Livox, Sensor
 from .shapes import Dice, Material, rotation
 from .world import Snapshot, _tensor
 
@@ -68,7 +68,9 @@ class Rescanner:
         for _ in range(10):
             height = dice.uniform(*HEIGHTS)
             origin = rng.choice(self._spots, p=self._odds) + np.array([0, 0, height])
-            turn = rotation(dice.within(np.pi), _pitch(dice, sensor, height), dice.within(0.02))
+            turn = rotation(
+                dice.within(np.pi), random_pitch(dice, sensor, height), dice.within(0.02)
+            )
             rays = sensor.directions(rng) @ (turn @ sensor.axes).T.astype(np.float32)
             hits = sensor.measure(self._surface, origin.astype(np.float32), rays, rng)
             if len(hits.ray) >= _ENOUGH and np.median(hits.distance) > 1:
@@ -103,8 +105,8 @@ def _thinned(xyz: np.ndarray, outdoors: bool) -> np.ndarray:
     if outdoors:
         level = np.digitize(np.linalg.norm(xyz, axis=1), (12, 24, 48))
     cell = (0.07 if outdoors else 0.02) * 1.6**level
-    index = ((xyz - xyz.min(0, initial=np.inf)) / cell[:, None]).astype(np.int64)
-    return number_cells(index @ (1 << 2, 1 << 22, 1 << 42) + level)[1]
+    cells = number_cells(voxel_keys(xyz / cell[:, None]))[0]
+    return number_cells(4 * cells.astype(np.int64) + level)[1]
 
 
 def _free_spots(
@@ -129,17 +131,9 @@ def _free_spots(
 def _robot_sensor(dice: Dice, outdoors: bool) -> Sensor:
     """One of the sensors that small robots carry, and that labelled data lacks."""
     kind = dice.choices(("lidar", "livox", "camera"), (6, 3, 1) if outdoors else (4, 3, 3))[0]
-    sensor = _sensor(dice, kind, outdoors, _RAYS)
+    sensor = random_sensor(dice, kind, outdoors, _RAYS)
     if isinstance(sensor, Lidar):
         beams = dice.choice((16, 32))
         elevation = sensor.elevation if beams == 32 else None
         return replace(sensor, beams=beams, columns=dice.choice((1024, 1800)), elevation=elevation)
     return replace(sensor, all_round=True) if isinstance(sensor, Livox) else sensor
-
-
-def _pitch(dice: Dice, sensor: Sensor, height: float) -> float:
-    if isinstance(sensor, DepthCamera):
-        return dice.uniform(-0.05, 0.3) * height
-    if isinstance(sensor, Livox):
-        return dice.choice((0, dice.uniform(0, 0.5)))
-    return dice.within(0.02)

@@ -13,6 +13,9 @@ from ..geometry.transforms import moved
 from .drive import sensor_pose, survey_cloud, survey_snapshot
 from .sensors import DepthCamera, Lidar, Livox, Sensor
 from .shapes import Dice, rotation
+from .tabletop import Tabletop, build_tabletop
+from .tabletop_camera import close_camera
+from .tabletop_meshes import training_things
 from .varied import faults
 from .varied.beams import as_built
 from .varied.casting import with_meshes
@@ -29,6 +32,7 @@ PLACES = {
     "room": "indoor",
     "hall": "indoor",
     "warehouse": "indoor",
+    "tabletop": "tabletop",
 }
 
 _VIEWS = ("lidar", "livox", "camera", "lidar map", "camera map", "survey")
@@ -54,6 +58,8 @@ def training_world(place: str, seed: int, meshes: Sequence[Path] = ()) -> World:
     if seed < 0:
         raise InputError(f"seed must not be negative, not {seed}")
     dice, library = Dice(f"training {place} {seed}"), library_of(tuple(map(Path, meshes)))
+    if place == "tabletop":
+        return replace(build_tabletop(dice, training_things(library)), seed=seed)
     if PLACES[place] == "street":
         world = build_yard(dice) if place == "yard" else build_varied_street(dice)
     else:
@@ -82,13 +88,15 @@ def training_sample(
         meshes: Folders with a subfolder of meshes for each kind of thing.
     """
     world, dice = training_world(place, seed, meshes), Dice(f"sensor {place} {seed}")
+    if isinstance(world, Tabletop):
+        return tabletop_sample(dice, world)
     view, outdoors = dice.choices(_VIEWS, _ODDS[place])[0], world.extent is None
     if view == "survey":
         snapshot, from_world = survey_snapshot(world), np.eye(4)[:3]
         cloud = survey_cloud(snapshot, MAX_POINTS)
     else:
         snapshot, poses = Snapshot(world), dice.randint(3, 6) if view.endswith("map") else 1
-        sensor = _sensor(dice, view.split()[0], outdoors, MAX_POINTS // poses)
+        sensor = random_sensor(dice, view.split()[0], outdoors, MAX_POINTS // poses)
         if isinstance(sensor, Lidar):
             sensor = as_built(dice, sensor, outdoors, MAX_POINTS // poses)
         # A robot may face a wall from too close to see it; then it looks elsewhere.
@@ -104,6 +112,20 @@ def training_sample(
     if outdoors:
         _undulate(dice, cloud, boxes)
     return cloud, boxes
+
+
+def tabletop_sample(dice: Dice, world: Tabletop) -> tuple[Cloud, dict[int, np.ndarray]]:
+    """One frame of a random depth camera, and its boxes, as `training_sample` gives them."""
+    snapshot, camera = Snapshot(world), close_camera(dice, dice.choice((320, 320, 400)))
+    pitch, roll = world.pitch(world.height) + dice.within(0.06), dice.gauss(0, 0.03)
+    pose = sensor_pose(world, camera, world.route(0), world.height, pitch, roll)
+    scan = camera.scan(snapshot, pose, dice.arrays)
+    if dice.chance(0.3):  # users often crop a frame to the table and what is on it
+        on_top = moved(scan.xyz, pose)[:, 2] > -0.02
+        on_top &= scan.fields["label"] != world.classes.index("wall")
+        scan = scan.take(on_top) if on_top.sum() >= 2000 else scan
+    cloud, from_world = _levelled(dice, [scan])
+    return cloud, _boxes(snapshot, cloud, from_world)
 
 
 def _model_of(place: str) -> str:
@@ -138,7 +160,7 @@ def _undulate(dice: Dice, cloud: Cloud, boxes: dict[int, np.ndarray]) -> None:
         box[2] += (np.cos(box[:2] @ waves) - 1) @ heights
 
 
-def _sensor(dice: Dice, kind: str, outdoors: bool, rays: int) -> Sensor:
+def random_sensor(dice: Dice, kind: str, outdoors: bool, rays: int) -> Sensor:
     """A "lidar", a "livox" or a "camera" of at most `rays` rays."""
     if kind == "camera":
         width = min(dice.choice((240, 320, 320)), int(math.sqrt(rays * 4 / 3)))
@@ -167,6 +189,16 @@ def _sensor(dice: Dice, kind: str, outdoors: bool, rays: int) -> Sensor:
     )
 
 
+def random_pitch(dice: Dice, sensor: Sensor, height: float) -> float:
+    """Radians by which a sensor looks down, as it might be mounted `height` metres up."""
+    pitch = dice.within(0.02)
+    if isinstance(sensor, DepthCamera):
+        pitch = dice.uniform(-0.05, 0.3) * height
+    elif isinstance(sensor, Livox):
+        pitch = dice.choice((0, dice.uniform(0, 0.5 if sensor.all_round else 0.25)))
+    return pitch
+
+
 def _viewpoint(dice: Dice, world: World) -> Spot:
     """Any free spot or, as often as a robot meets people, one that faces someone 1 to 4 m off."""
     people = np.array([(body.x, body.y) for body in world.bodies if body.label == "person"])
@@ -191,11 +223,7 @@ def _scans(dice: Dice, snapshot: Snapshot, sensor: Sensor, count: int) -> list[C
         height = dice.uniform(1.0, 1.6)
     else:
         height = dice.uniform(0.45 if outdoors else 0.3, 2.0)  # outdoors, above any kerb
-    pitch = dice.within(0.02)
-    if isinstance(sensor, DepthCamera):
-        pitch = dice.uniform(-0.05, 0.3) * height
-    elif isinstance(sensor, Livox):
-        pitch = dice.choice((0, dice.uniform(0, 0.5 if sensor.all_round else 0.25)))
+    pitch = random_pitch(dice, sensor, height)
     nearby = sorted(world.viewpoints, key=lambda spot: math.hypot(spot[0] - x, spot[1] - y))[:30]
     mirrors, shiny_ground, strays = dice.chance(0.3), dice.chance(0.5), dice.chance(0.6)
     scans = []

@@ -14,6 +14,7 @@ from .shapes import Material, Shape, bounds, rotation
 BACKGROUND = {
     "indoor": ("ceiling", "floor", "wall"),
     "street": ("road", "sidewalk", "terrain", "vegetation", "building", "fence"),
+    "tabletop": ("table", "wall"),
 }
 OBJECTS = {
     "indoor": (
@@ -21,6 +22,7 @@ OBJECTS = {
         *("person", "clutter"),
     ),
     "street": ("pole", "car", "large_vehicle", "two_wheeler", "person", "clutter"),
+    "tabletop": ("object",),
 }
 
 _GROUND = ("road", "sidewalk", "terrain")
@@ -91,7 +93,7 @@ class World:
     """A place, with all that stands and moves in it.
 
     Attributes:
-        model: "indoor" or "street": the model whose class names it uses.
+        model: "indoor", "street" or "tabletop": the model whose class names it uses.
         bodies: What stands still.
         movers: For each thing that moves, its body at a time in seconds.
         route: Where the sensor's carrier is at a time.

@@ -45,6 +45,7 @@ def test_the_folder_holds_the_drive(tmp_path, suffix):
     [
         ("room --scans 1", True),
         ("room --sensor survey", True),
+        ("tabletop --scans 1", True),
         ("warehouse --sensor livox --scans 1", False),
     ],
 )

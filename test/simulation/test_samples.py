@@ -50,7 +50,7 @@ def test_a_car_seen_from_one_side_has_its_whole_box():
     assert len(sizes) > 50 and (np.percentile(sizes, 2, axis=0) > (2.3, 1.3, 1.1)).all()
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", sorted(set(PLACES) - {"tabletop"}))  # it has several levels
 def test_samples_are_valid_level_and_bounded(place):
     slopes = []
     for cloud in clouds(place):

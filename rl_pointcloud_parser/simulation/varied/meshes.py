@@ -19,6 +19,10 @@ KINDS = (
     *("person", "person_seated", "chair", "sofa", "table", "bookcase", "vehicle", "street"),
     *("appliance", "bed", "bin", "cabinet", "cart", "counter", "goods", "other", "rack", "small"),
 )
+_HELD_OUT = (
+    *("banana", "bleach_cleanser", "clamp", "cracker_box", "drill", "mug", "mustard_bottle"),
+    *("pear", "pitcher_base", "potted_meat_can", "screwdriver", "sponge"),
+)
 _MOST_SCALING = math.log(1.6)  # of a mesh as a whole, to fit a given size
 _MOST_DISTORTION = math.log(1.45)  # of one axis against the others
 
@@ -33,6 +37,10 @@ class MeshLibrary:
     def __init__(self, folders: Sequence[Path] = ()) -> None:
         self._files = [_listed(Path(folder)) for folder in folders]
         self._stock: dict[tuple[str, ...], tuple[list[np.ndarray], np.ndarray]] = {}
+
+    def files(self, kind: str) -> list[Path]:
+        """The files in a kind's subfolders, but for those that are held out."""
+        return [path for files in self._files for path in files[kind] if not is_held_out(path)]
 
     def pick(self, dice: Dice, kind: str) -> np.ndarray | None:
         """Any mesh of a kind, at its own size."""
@@ -66,14 +74,21 @@ class MeshLibrary:
             meshes = [
                 mesh
                 for kind in kinds
-                for files in self._files
-                for path in files[sources.get(kind, kind)]
-                for found, mesh in [_read(path)]
+                for path in self.files(sources.get(kind, kind))
+                for found, mesh in [read_mesh(path)]
                 if found == kind
             ]
             sizes = np.array([np.ptp(mesh, axis=(0, 1)) for mesh in meshes]).reshape(-1, 3)
             self._stock[kinds] = meshes, np.maximum(sizes, 1e-3)
         return self._stock[kinds]
+
+
+def is_held_out(path: Path) -> bool:
+    """Whether a mesh is kept from training, so that teaching can be tested on unseen things.
+
+    These are a fifth of the YCB objects. The end of the name decides, so look-alikes go together.
+    """
+    return f"_{path.stem}".endswith(tuple(f"_{name}" for name in _HELD_OUT))
 
 
 @cache
@@ -98,7 +113,7 @@ def _listed(folder: Path) -> dict[str, list[Path]]:
 
 
 @cache
-def _read(path: Path) -> tuple[str, np.ndarray]:
+def read_mesh(path: Path) -> tuple[str, np.ndarray]:
     """A file's kind and its triangles."""
     import trimesh
 
