@@ -111,12 +111,15 @@ class ChainNode(Node, Generic[ConfigT]):
 
     def publish(self, topic: Topic, build: Callable[[], Message]) -> bool:
         """Build and send a message if its topic has a subscriber, and say whether it has."""
-        publisher = self._outputs[topic]
-        if not publisher.get_subscription_count():
+        if not self.is_wanted(topic):
             return False
         with self._publishing.timing(f"publish {topic.name}"):
-            publisher.publish(to_message(topic.type, build()))
+            self._outputs[topic].publish(to_message(topic.type, build()))
         return True
+
+    def is_wanted(self, topic: Topic) -> bool:
+        """Whether one of its topics has a subscriber."""
+        return bool(self._outputs[topic].get_subscription_count())
 
     def follow(self) -> None:
         """Connect what has loaded, and keep the subscriptions matched to the publishers.

@@ -11,6 +11,7 @@ from ..io.pointcloud2 import decode
 from ..pipeline import topics
 from ..pipeline.stage import Figures
 from .node import ChainNode
+from .outbox import Outbox
 from .process import run
 from .subscriptions import MatchedSubscription
 
@@ -38,7 +39,8 @@ class ParserNode(ChainNode[ParserConfig]):
         super().__init__("parser_node", ParserConfig, None, **options)
         self._local_map: MatchedSubscription[PointCloud2] | None = None
         obstacles = self.chain.add_obstacles(self.config, self.publish)
-        parser = self.chain.add_parser(self.config, self.publish)
+        self._outbox = Outbox(self.publish, self.is_wanted, self.get_logger().error)
+        parser = self.chain.add_parser(self.config, self._outbox)
         self.obstacles = self.add_worker("obstacles", obstacles, runtime.prepare_worker)
         self.parser = self.add_worker("parser", parser, runtime.prepare_worker)
 
@@ -51,6 +53,11 @@ class ParserNode(ChainNode[ParserConfig]):
             self._local_map = MatchedSubscription(
                 self, PointCloud2, topics.LOCAL_MAP.name, self._on_local_map, depth=1
             )
+
+    def stop(self, timeout: float) -> None:
+        super().stop(timeout)
+        if not self.is_working():  # otherwise the process ends with the scan unfinished
+            self._outbox.close()
 
     def figures(self) -> Figures:
         own = {f"obstacles: {name}": v for name, v in self.obstacles.meter.output_figures().items()}
