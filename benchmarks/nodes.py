@@ -76,6 +76,7 @@ RUNS = {
     "chain-32-apart": (lambda: read_drive(DATA / "nuscenes/test/scene-0103"), 10, "street", NODES),
     "chain-64": (lambda: read_drive(DATA / "drive"), 10, "street", ["perception_node"]),
     "chain-64-apart": (lambda: read_drive(DATA / "drive"), 10, "street", NODES),
+    "parser-depth": (kitchen, 30, "indoor", NODES[:1]),
     "depth": (kitchen, 30, "indoor", ["perception_node"]),
     "depth-apart": (kitchen, 30, "indoor", NODES),
 }
