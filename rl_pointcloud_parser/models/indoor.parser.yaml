@@ -14,6 +14,9 @@ sources:
       classification: &thirteen
         {0: null, 1: ceiling, 2: floor, 3: wall, 4: beam, 5: column, 6: window, 7: door, 8: table,
          9: chair, 10: sofa, 11: bookcase, 12: board, 13: clutter}
+  s3dis_other_areas:
+    test: [indoor/other_areas/*.laz]
+    labels: {classification: *thirteen}
   nyu:
     train: [nyu/train/*.laz]
     validation: ["nyu/train/0[27]*.laz"]  # whole homes
