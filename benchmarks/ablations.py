@@ -134,9 +134,9 @@ def search(bench):
         kept = {key: figures[key] for key in ("box mAP", "box mAP 0.7", "object F1")}
         bench.rows[name].append({**kept, "Window IoU": iou, "Locked": locked})
 
-    def trained(name, seed, gait=CLOSING_IN, **switches):
+    def trained(name, seed, schedule=CLOSING_IN, **switches):
         torch.manual_seed(seed)
-        learner = Learner(localizer := Localizer(settings, gait), **switches)
+        learner = Learner(localizer := Localizer(settings, schedule), **switches)
         turns = itertools.count()
 
         def loss(rng):

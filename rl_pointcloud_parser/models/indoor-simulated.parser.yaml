@@ -6,4 +6,3 @@ simulated:
   - {place: hall, count: 150}
   - {place: warehouse, count: 100}
 minutes: 60
-steps: null

@@ -5,4 +5,3 @@ simulated:
   - {place: street, count: 1000, validation: 20, margins: {person: 0.08}}
   - {place: yard, count: 300, weight: 0.3, margins: {person: 0.08}}
 minutes: 60
-steps: null

@@ -58,14 +58,18 @@ class Model(nn.Module):
             raise InputError(f"the weights in {model} do not fit its settings: {error}") from error
         parser.place(target)
         parser.min_score = parser.min_score if min_score < 0 else min_score
-        for finished in ("cnn", "rnn"):  # a DQN is small, and the paper's goes on learning
-            use_half_precision(parser.get_submodule(finished))
+        parser.speed_up()
         parser._gpu_unchecked = device == "auto" and target.type == "cuda"
         return parser
 
     def place(self, device: torch.device) -> None:
         """Move the networks to a device."""
         self.to(device)
+
+    def speed_up(self) -> None:
+        """Infer in 16 bits from now on. The weights must not change afterwards."""
+        for finished in ("cnn", "rnn"):  # a DQN is small, and the paper's goes on learning
+            use_half_precision(self.get_submodule(finished))
 
     def save(self, path: Path) -> None:
         """Write the settings, and the weights in half precision."""

@@ -135,9 +135,10 @@ class Parser(Model):
         if self._gpu_unchecked:
             self._gpu_unchecked = False
             on_cpu = copy.deepcopy(self).cpu().float()
+            on_cpu.speed_up()
             if fault := why_not_gpu(self.parse, on_cpu.parse, self.voxel_size):
                 logger.warning("the GPU %s, so the CPU parses; device cuda insists on it", fault)
-                self.load_state_dict(on_cpu.state_dict(), assign=True)
+                self.cnn, self.rnn = on_cpu.cnn, on_cpu.rnn
 
     def _say_once(self, warning: str | None) -> None:
         if warning not in self._warnings:

@@ -13,7 +13,7 @@ from torch import Tensor
 from .cnn import head_width
 from .localizer.agent import STAY
 from .localizer.view import BOX_INPUTS
-from .localizer.windows import Gait, Peaks, Windows
+from .localizer.windows import Peaks, Schedule, Windows
 from .settings import ModelSettings
 
 _START, _MOVES = 2, 8  # units, of half a standard deviation of the voters
@@ -26,7 +26,7 @@ def _open_on_voters(peaks: Peaks) -> Windows:
     return Windows(peaks, peaks.xyz, yaw, units, start, peaks.xyz - reach, peaks.xyz + reach)
 
 
-AXIS_ALIGNED = Gait(_open_on_voters, steps=(1.0,) * _MOVES)
+AXIS_ALIGNED = Schedule(_open_on_voters, steps=(1.0,) * _MOVES)
 
 
 def rename_keys(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -75,10 +75,17 @@ class Dataset:
             stamps = [each.stat().st_mtime_ns for each in files if each.exists()]
             return f"{path.resolve()} {stamps} {reading} {self.label_sets}"
 
-        makers = {key_of(path): partial(self._make, read_truth, source, path) for path in paths}
-        self._add(name, makers, Pool(source.weight, source.spinning, simulated=False))
+        def maker_of(path: Path) -> Callable[[], Example]:
+            # Boxes may be given for the test files only.
+            has_table = path.with_name("boxes.tsv").exists()
+            own = source if has_table else source.model_copy(update={"boxes": {}})
+            return partial(self._make, read_truth, own, path)
+
+        makers = {key_of(path): maker_of(path) for path in paths}
+        if makers:
+            self._add(name, makers, Pool(source.weight, source.spinning, simulated=False))
         if paths and (rescans := source.rescans):
-            places, makers = Rescanned(self.recipe, source, rescans), {}
+            places, makers = Rescanned(self.recipe, source, rescans, paths), {}
             for seed in range(rescans.count):
                 path = paths[(seed - seed % SCANS_OF_A_FILE) * len(paths) // rescans.count]
                 key = f"{key_of(path)} {rescans.ground} {rescans.neighbours} {seed}"

@@ -21,6 +21,7 @@ from .checkpoints import Run, resume, save
 _CHECKPOINT_SECONDS = 60
 _WARM_UP = 0.02
 _VALIDATIONS = 10
+_MOST_SKIPPED = 50  # steps in a row whose gradients are not finite
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def fit(
     optimisers = _optimisers(model, learning_rate, weight_decay, muon)
     run = resume(checkpoint, model, optimisers) if checkpoint.exists() else Run()
     started, saved, losses = time.monotonic() - run.seconds, run.seconds, []
-    spent = budget.spent(run.seconds, run.step)
+    spent, skipped = budget.spent(run.seconds, run.step), 0
     loss_of: nn.Module = _Loss(model.train(), loss)
     if distributed.is_initialized():
         loss_of = DistributedDataParallel(loss_of, find_unused_parameters=True)
@@ -108,6 +109,9 @@ def fit(
                 for optimiser in optimisers:
                     optimiser.param_groups[0]["lr"] = rate
                     optimiser.step()
+                skipped = 0
+            elif (skipped := skipped + 1) >= _MOST_SKIPPED:
+                raise InputError(f"training has diverged at step {run.step}: lower `learning_rate`")
             losses.append(value.item())
             run.step, run.seconds = run.step + 1, time.monotonic() - started
             before, spent = spent, _agreed(budget.spent(run.seconds, run.step))

@@ -275,6 +275,8 @@ def read_yaml(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
     if other.resolve() in (seen := (*seen, path.resolve())):
         raise InputError(f"the recipe {path} extends {name}, which extends it in turn")
     base = read_yaml(other, seen)
+    if settings.keys() & {"minutes", "shares"}:
+        base.pop("steps", None)  # which would count in their place
     for key, value in settings.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict):
             value = {k: v for k, v in (base[key] | value).items() if v is not None}

@@ -20,8 +20,9 @@ SCANS_OF_A_FILE = 8  # making its surfaces costs as much as many scans
 class Rescanned:
     """Makes the virtual scans of one source. Those of one file are quickest one after another."""
 
-    def __init__(self, recipe: Recipe, source: Source, rescans: Rescans) -> None:
+    def __init__(self, recipe: Recipe, source: Source, rescans: Rescans, paths: list[Path]) -> None:
         self._recipe, self._source, self._rescans = recipe, source, rescans
+        self._paths = paths
         self._prepared = lru_cache(maxsize=1)(self._prepare)
 
     def scan(self, path: Path, seed: int) -> Example:
@@ -41,9 +42,14 @@ class Rescanned:
 
         recipe, source, cloud = self._recipe, self._source, None
         if self._rescans.neighbours:
-            index = cloud_files(path.parent, text=False).index(path)
+            drive = dict(
+                zip(cloud_files(path.parent, text=False), read_drive(path.parent), strict=True)
+            )
+            own = [each for each in self._paths if each in drive]  # none that is held out
             field = next(iter(source.labels))
-            cloud = accumulate(read_drive(path.parent), index, field, self._rescans.neighbours)
+            cloud = accumulate(
+                [drive[each] for each in own], own.index(path), field, self._rescans.neighbours
+            )
         whole = make_example(read_truth(recipe, source, path, cloud), recipe.model.voxel_size)
         ground = [
             i

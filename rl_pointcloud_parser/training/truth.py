@@ -56,12 +56,12 @@ def read_truth(recipe: Recipe, source: Source, path: Path, cloud: Cloud | None =
     fitted = fitted_boxes(
         points.table, owner, names, np.ones(len(names)), settings, points.origin, points.viewpoint
     )
-    tabled = {*source.boxes.values(), *source.partly_seen}
-    truth.boxes[1:] = np.where(
-        np.array([n in tabled for n in names], bool)[:, None], np.nan, fitted
-    )
+    table = read_boxes(path, source.boxes) if source.boxes else []
+    unfitted = {*source.partly_seen, *(source.boxes.values() if table else ())}
+    truth.boxes[1:] = fitted
+    truth.boxes[[False, *(name in unfitted for name in names)]] = np.nan
     if source.boxes:
-        _take_boxes(truth, read_boxes(path, source.boxes), fitted)
+        _take_boxes(truth, table, names, fitted)
     else:
         truth.listed = _listed(truth, names)
     return truth
@@ -109,9 +109,9 @@ def _with_objects(
     return Truth(cloud, points, targets, instances, boxes, []), names
 
 
-def _take_boxes(truth: Truth, table: Sequence[Box], fitted: np.ndarray) -> None:
-    """Give each box of a table to the object that it holds, or else score against it only."""
-    pose, sizes = truth.cloud.level_pose, np.bincount(truth.instances)
+def _take_boxes(truth: Truth, table: Sequence[Box], names: list[str], fitted: np.ndarray) -> None:
+    """List a table's boxes, and give each to the object of its class that it mostly holds."""
+    pose, sizes = truth.cloud.level_pose, np.bincount(truth.instances, minlength=1)
     rows = np.flatnonzero(truth.instances)
     xyz, instances = moved(truth.cloud.xyz[rows].astype(np.float64), pose), truth.instances[rows]
     for entry in table:
@@ -120,6 +120,7 @@ def _take_boxes(truth: Truth, table: Sequence[Box], fitted: np.ndarray) -> None:
         tall = np.nan_to_num(entry.box, nan=0.0) + np.eye(7)[5] * (0 if has_height else 1e5)
         box = moved_boxes(tall[None], lambda each: moved(each, pose))[0]
         held = np.bincount(instances[within(xyz, box, _BOX_SLACK)], minlength=len(sizes))
+        held[1:] *= np.array(names, str) == entry.label
         if held[number := int(held.argmax())] > sizes[number] / 2:
             if not has_height:
                 box[[2, 5]] = fitted[number - 1, [2, 5]]

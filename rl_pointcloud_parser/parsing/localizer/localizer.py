@@ -13,7 +13,7 @@ from .agent import DuelingDQN, RewardHead
 from .evidence import Evidence
 from .search import Trace, search
 from .view import View, look_around, observation_width
-from .windows import CLOSING_IN, Gait, Peaks, Windows
+from .windows import CLOSING_IN, Peaks, Schedule, Windows
 
 WINDOW_FEATURES = 10
 _MARGIN = 1.5  # units; the RNN also sees what lies just outside a window
@@ -45,9 +45,9 @@ class Contents:
 class Localizer(nn.Module):
     """The reward head and the DQN."""
 
-    def __init__(self, settings: ModelSettings, gait: Gait = CLOSING_IN) -> None:
+    def __init__(self, settings: ModelSettings, schedule: Schedule = CLOSING_IN) -> None:
         super().__init__()
-        self.gait, self._axis_aligned = gait, settings.axis_aligned
+        self.schedule, self._axis_aligned = schedule, settings.axis_aligned
         width = observation_width(len(settings.objects))
         self.reward, self.dqn = RewardHead(width), DuelingDQN(width, factors=7, unit=_Q_UNIT)
 
@@ -61,16 +61,17 @@ class Localizer(nn.Module):
 
     def search(self, view: View) -> Trace:
         """Move the windows until they lock."""
-        return search(view, self.gait.steps, self.policy, self.r1)
+        return search(view, self.schedule.steps, self.policy, self.r1)
 
     def forward(self, evidence: Evidence, peaks: Peaks, home: Tensor) -> Contents:
         """`home` is the (E,) peak that each voxel of evidence voted for."""
         if not len(peaks.voters):
             none = evidence.rows[:0]
             return Contents(none, none, evidence.xyz.new_empty(0, WINDOW_FEATURES), peaks.voters)
-        view = look_around(evidence, self.gait.open(peaks))
+        view = look_around(evidence, self.schedule.open(peaks))
         trace = self.search(view)
-        states, scores = trace.outcome(best=self._axis_aligned)  # whose steps never settle
+        # Format 1's steps do not shrink, so its last state is no better than the others.
+        states, scores = trace.outcome(best=self._axis_aligned)
 
         depths, voted = view.depths(states), home.take(view.rows)
         outside, own = depths[:, :3].maximum(depths[:, 3:]), voted == view.window

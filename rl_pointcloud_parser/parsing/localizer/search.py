@@ -47,7 +47,8 @@ def move(states: Tensor, actions: Tensor, step: float | Tensor) -> Tensor:
 def search(view: View, steps: tuple[float, ...], policy: Policy, reward: Reward) -> Trace:
     """Move every window by each of `steps` in turn.
 
-    Those that have locked go along unheeded, as sorting them out costs more than moving them.
+    A window that has locked is moved too, and those moves are ignored: that is quicker than
+    taking it out of the batch.
     """
     states, r1 = [view.windows.start], []
     for step in (*steps, 0.0):

@@ -41,7 +41,7 @@ class View:
         affinity: (P, 2) how alike the two are in class, and in the centre voted for, from 0 to 1.
         weights: (P, 2) evidence of the window's class, and of its very object; 0 if not sampled.
         facts: (W, 6 + J) what no move changes: scale, amount of evidence, and class.
-        doubts: (W, 5) how well the voters agree on the heading, and on where the object is.
+        agreement: (W, 5) how well the voters agree on the heading, and on where the object is.
     """
 
     windows: Windows
@@ -52,7 +52,7 @@ class View:
     affinity: Tensor
     weights: Tensor
     facts: Tensor
-    doubts: Tensor
+    agreement: Tensor
 
     def depths(self, states: Tensor) -> Tensor:
         """(P, 6) units from each face outward to each voxel, in (W, 7) states."""
@@ -78,7 +78,7 @@ class View:
                 (states - windows.start) / 2,
                 (bottom[:, None] / 3).tanh() * 2,
                 torch.full_like(bottom[:, None], step - 1),
-                self.doubts,
+                self.agreement,
             ],
             1,
         )
@@ -103,15 +103,15 @@ def look_around(evidence: Evidence, windows: Windows) -> View:
     weights = torch.stack([sampled, sampled * agrees], 1)
     of_class, own = (sum_rows(weights, window, len(windows)).float() + 1e-3).unbind(1)
     amounts = torch.stack([own * stride, of_class * stride, peaks.voters], 1).log1p() / 2 - 1.5
-    agreement = peaks.boxes[:, HEADING].view(-1, 2, 2).norm(dim=2) * 3 - 1.5
-    astray = (peaks.centres - peaks.xyz).abs() / windows.units
+    heading = peaks.boxes[:, HEADING].view(-1, 2, 2).norm(dim=2) * 3 - 1.5
+    vote_offset = (peaks.centres - peaks.xyz).abs() / windows.units
     return View(
         *(windows, counts, window, rows),
         offsets=evidence.xyz.index_select(0, rows) - windows.anchors.index_select(0, window),
         affinity=torch.stack([alike, agrees], 1),
         weights=weights / (2 * own).take(window)[:, None],
         facts=torch.cat([windows.units.log(), amounts, peaks.probabilities * 3], 1),
-        doubts=torch.cat([agreement, astray.log1p()], 1),
+        agreement=torch.cat([heading, vote_offset.log1p()], 1),
     )
 
 

@@ -89,7 +89,7 @@ class Windows:
         return torch.cat([centres, below + above, self.yaw[:, None] + TURN * states[..., 6:]], -1)
 
 
-class Gait(NamedTuple):
+class Schedule(NamedTuple):
     """How a model's windows start and move.
 
     Attributes:
@@ -123,7 +123,7 @@ def open_on_boxes(peaks: Peaks) -> Windows:
     return Windows(peaks, centres, yaw, units, start, low, high)
 
 
-CLOSING_IN = Gait(open_on_boxes, steps=(1.8, 1.1, 0.7, 0.4))
+CLOSING_IN = Schedule(open_on_boxes, steps=(1.8, 1.1, 0.7, 0.4))
 
 
 def find_peaks(

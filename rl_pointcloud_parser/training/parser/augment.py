@@ -57,7 +57,9 @@ def _draw_part(dataset: Dataset, pool: Pool, rng: Generator, size: float, pasted
     points = example.points
     for name, (least, most) in change.lift.items():
         chosen = points[:, TARGET] == dataset.label_sets.index((name,))
-        points[:, 2] += chosen * np.float32(rng.uniform(least, most))
+        points[:, 2] += chosen * (rise := np.float32(rng.uniform(least, most)))
+        if name in dataset.recipe.model.objects:
+            example.boxes[np.unique(points[chosen, INSTANCE]).astype(int), 2] += rise
     move = _some_turn(change, voxel_size, rng)
     xyz, boxes = move(points[:, XYZ]), moved_boxes(example.boxes, move)
     if change.warp:
@@ -111,7 +113,7 @@ def _warp(
 def _crop(example: Example, share: float, rng: Generator) -> Example:
     """About this share of the points: a wedge from the origin, or a disc about one of them."""
     if share >= 1:
-        return Example(example.points.copy(), example.boxes)
+        return Example(example.points.copy(), example.boxes.copy())
     x, y = example.points[:, 0].copy(), example.points[:, 1].copy()
     centre = rng.integers(len(x))
     if rng.random() < 0.6:

@@ -56,7 +56,8 @@ def voxelise_example(
     heights = find_heights(points, settings.voxel_size)
     if rng.random() < ground_error:
         heights += ground_waves(points.xyz, rng) * np.float32(settings.voxel_size)
-    points.xyz[:] += (shift := rng.integers(16, size=3).astype(np.float32))  # new coarse cells too
+    shift = rng.integers(16, size=3).astype(np.float32)  # so that the coarse levels' cells vary
+    points.xyz[:] += shift
     grid = build_grid(points, settings, torch.device("cpu"), lambda *_: heights)
     inverse, chosen = grid.inverse.numpy(), np.empty(len(grid.xyz), int)
     order = np.roll(np.arange(len(inverse)), rng.integers(len(inverse)))[:: rng.choice([-1, 1])]

@@ -15,7 +15,7 @@ from ..dataset import Dataset
 from ..loop import Budget, is_leader
 from ..recipe import Recipe
 from .evaluation import evaluate, truths_of
-from .metrics import calibrate
+from .metrics import Scores, calibrate
 from .paper import PaperTrainer
 from .stages import Stages, budget_of
 from .trainer import Trainer
@@ -67,11 +67,18 @@ def train(
             raw = {"temperature": 1.0, "calibration_bias": 0.0}
             parser.settings = parser.settings.model_copy(update=raw)
             scores = evaluate(parser, recipe, data, "validation")
-            parser.settings = parser.settings.model_copy(update=calibrate(list(scores.values())))
+            parser.settings = parser.settings.model_copy(update=calibrate(_telling(scores, recipe)))
         trainer.parser.save(path)
     if distributed.is_initialized():
         distributed.destroy_process_group()
     return path
+
+
+def _telling(scores: dict[str, Scores], recipe: Recipe) -> list[Scores]:
+    """Those to calibrate on. Simulated clouds are too easy, and so are loose labels."""
+    real = [scores[name] for name in recipe.sources if name in scores]
+    exact = [s for s in real if 3 * s.confusion[: len(s.classes)].sum() > s.confusion.sum()]
+    return exact or real or list(scores.values())
 
 
 @torch.no_grad()

@@ -16,18 +16,18 @@ from .episodes import Episodes
 
 _BATCH, _MEMORY = 512, 100_000  # looks
 _EXPLORE = 0.1  # the probability that a face or the heading moves at random
-_JITTER = 1.2  # units; the CNN proposes better boxes on its own training data than it will in use
 _FOLLOW = 0.02  # how fast the target network follows the learner
 _FITTING = (0.15, 0.85)  # the IoUs between which R1 rises from 0 to 1
+_LEAST_R1 = 0.4  # of a window of the right class, where the true box is not known
 _TD_WEIGHT, _GAIN_WEIGHT = 3.0, 300.0
 
 
 class Learner:
     """Double Q-learning on tanh targets, from prioritised replay.
 
-    A move's reward is its gain in r, with the true IoU for R1. Seven things move at once, so that
-    says little about each. The true box also gives what each would have gained alone, and the
-    DQN's advantages are drawn towards that.
+    A move's reward is its gain in r, with the true IoU for R1. Six faces and the heading move at
+    once, so one reward cannot tell which of them helped. The DQN's advantages therefore also learn
+    what each would have gained by moving alone, which the true box gives.
     """
 
     def __init__(self, localizer: Localizer, prioritised: bool = True, guided: bool = True) -> None:
@@ -42,9 +42,8 @@ class Learner:
 
     def _play(self, episodes: Episodes, rng: np.random.Generator) -> dict[str, Tensor]:
         view, start = episodes.view, episodes.view.windows.start
-        steps = (*self.localizer.gait.steps, 0.0)
-        jitter = rng.normal(0, _JITTER, start.shape) * rng.uniform(-1, 1, (len(start), 1)).clip(0)
-        states, looks, moves = [move(start, start.new_tensor(jitter) + STAY, 1)], [], []
+        steps = (*self.localizer.schedule.steps, 0.0)
+        states, looks, moves = [start], [], []
         for step in steps:
             looks.append(view.observe(states[-1], step))
             chosen = self.localizer.policy(looks[-1])
@@ -70,6 +69,7 @@ class Learner:
             "step": sizes[:, None] * episodes.boxes[:, 0].isfinite(),
             "goes_on": (sizes.roll(-1) > 0)[:, None].expand(-1, len(start)),
             "r1": ((iou[:-1] - low) / (high - low)).clamp(0, 1) * episodes.right_class,
+            "unboxed": (episodes.right_class & episodes.boxes[:, 0].isnan()).expand(len(steps), -1),
         }
         return {name: column.flatten(0, 1) for name, column in columns.items()}
 
@@ -89,9 +89,9 @@ class Learner:
         missed = missed * moves / batch["step"].clamp(min=0.1) ** 2 * self._guided
 
         logits = self.localizer.reward(batch["state"])
-        r1 = torch.stack([batch["r1"], 1 - batch["r1"]], 1)
-        misjudged = (logits.softmax(1) - r1)[:, 0].abs()
-        self._replay.update(slots, (error.abs() + misjudged).detach())
-        losses = functional.cross_entropy(logits, r1, reduction="none")
+        said = logits.detach().softmax(1)[:, 0]
+        r1 = said.clamp(min=_LEAST_R1).where(batch["unboxed"], batch["r1"])
+        self._replay.update(slots, error.detach().abs() + (said - r1).abs())
+        losses = functional.cross_entropy(logits, torch.stack([r1, 1 - r1], 1), reduction="none")
         losses = losses + _TD_WEIGHT * error.square() + _GAIN_WEIGHT * missed
         return (weights * losses).sum() / weights.sum()

@@ -54,7 +54,8 @@ def vote_loss(votes: Tensor, xyz: Tensor, instances: Tensor) -> Tensor:
 def box_loss(codes: Tensor, xyz: Tensor, instances: Tensor, boxes: Tensor) -> Tensor:
     """How far the CNN's (M, BOX_WIDTH) proposals miss the (I + 1, 7) true boxes that are known.
 
-    A window starts from the mean proposal, so that counts as much as the voxels' own.
+    Half the loss is on each voxel's proposal, and half on each object's mean one, from which its
+    window starts.
     """
     rows = boxes[:, 0].isfinite()[instances].nonzero()[:, 0]
     ids, codes, known = instances[rows], codes[rows], boxes.nan_to_num(1.0)

@@ -22,6 +22,7 @@ from .stages import Stage, Stages
 from .validation import Validation
 
 _VOTE_WEIGHT, _BOX_WEIGHT, _WINDOW_LABEL_WEIGHT = 0.5, 0.4, 0.3  # beside the scene's labels
+_JITTER = 0.35  # the share of windows that start from a worse box than the CNN proposed
 _PLAYS_PER_BATCH, _UPDATES_PER_PLAY = 4, 3  # a batch through the CNN costs far more than either
 
 
@@ -69,16 +70,18 @@ class Trainer(Stages):
         return self.learner.loss(rng)
 
     @torch.no_grad()
-    def episodes_in(self, batch: Batch) -> Episodes | None:
+    def episodes_in(self, batch: Batch, jitter: float = 0.0) -> Episodes | None:
         """The windows that open on a batch, with their true boxes; None if there are none."""
         allowed = self.allowed[:, len(self.parser.settings.background) :].cpu()
         evidence, peaks, home = self.parser.look(batch.to(self.parser.device).grid)[1:]
-        return make_episodes(evidence, peaks, home, batch, allowed, self.parser.localizer.gait)
+        return make_episodes(
+            evidence, peaks, home, batch, allowed, self.parser.localizer.schedule, jitter
+        )
 
     def new_episodes(self, rng: Generator) -> Episodes:
         """Those of a new batch."""
         for _ in range(100):
-            if episodes := self.episodes_in(draw_batch(self.dataset, rng, natural=True)):
+            if episodes := self.episodes_in(draw_batch(self.dataset, rng, natural=True), _JITTER):
                 return episodes
         raise InputError("the CNN sees no objects yet, so no window can learn: train for longer")
 
