@@ -6,6 +6,7 @@ model:
   voxel_size: 0.05
   ground_cell: 0.4
   vote_cell: 4
+  vote_cells: {person: 2.5}
   min_voxels: 8
 
 sources:

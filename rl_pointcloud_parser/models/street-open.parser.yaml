@@ -5,6 +5,7 @@ model:
   objects: [pole, car, large_vehicle, two_wheeler, person, clutter]
   voxel_size: 0.2
   ground_cell: 1.6
+  vote_cells: {person: 0.8, two_wheeler: 1.2}
   min_voxels: 3
   hidden: [32, 64, 96, 192, 320]
   depths: [1, 1, 1, 2, 2]

@@ -12,7 +12,7 @@ from .settings import ModelSettings
 
 _LEAST_FIT = 0.25  # a voxel with a lower probability of being of its object's class is handed back
 _LEAST_RETAINED = 0.5  # of a window's voxels, after non-maximum suppression
-_SCORE_FLOOR = 0.5  # added to R1 in a window's rank, so that size counts for a doubted one too
+_SCORE_FLOOR = 0.1  # added to R1 in a window's rank, so that size counts for a doubted one too
 _BID_STEPS = 64  # to a logit; whole numbers leave room for the window's number to break ties
 
 

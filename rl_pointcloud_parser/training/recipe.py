@@ -132,7 +132,7 @@ class Simulated(Section):
         margins: Metres added to each side of these classes' boxes, as people draw them loosely.
     """
 
-    place: Literal["street", "yard", "room", "hall", "warehouse"]
+    place: Literal["street", "yard", "room", "hall", "warehouse", "tabletop"]
     count: PositiveInt
     validation: int = Field(default=0, ge=0)
     meshes: tuple[str, ...] = ()
