@@ -18,11 +18,11 @@ sources:
       classification: {0: null, 1: table, 2: object}
 
 simulated:
-  - {place: tabletop, count: 2000, meshes: [meshes]}
+  - {place: tabletop, count: 1200, meshes: [meshes]}
 
 augmentation: {crop_voxels: 7000, scale: 0.2, thin: 0.3, bare: 0.25}
 
-steps: {cnn: 12000, localizer: 10000, rnn: 1500}
+steps: {cnn: 5000, localizer: 8000, rnn: 1000}
 batch_voxels: 20000
 learning_rate: 0.008
 drop_path: 0.05
