@@ -45,7 +45,10 @@ class ResidualRNN(nn.Module):
         super().__init__()
         self.class_count = len(settings.classes)
         # The first layer comes in parts, so that each input is weighed at its own scale.
-        self.read_point, self.read_cues = Linear(point_width, _WIDTH), Linear(window_width, _WIDTH)
+        self.read_point, self.read_window = (
+            Linear(point_width, _WIDTH),
+            Linear(window_width, _WIDTH),
+        )
         self.before = Block(_WIDTH, _WIDTH, _WIDTH, taps=0, dropout=_DROPOUT)
         self.lstm, self.dropout = RunLSTM(_WIDTH, _RUN), nn.Dropout(_DROPOUT)
         self.recall = Linear(_WIDTH, _WIDTH)
@@ -55,7 +58,7 @@ class ResidualRNN(nn.Module):
     def read(self, points: Tensor, contents: Contents) -> Logits:
         """Judge M voxels, (M, point_width), and those of the windows."""
         x = self.read_point(points)
-        windows = self.read_along(self.read_cues(contents.features, x, contents.rows))
+        windows = self.read_along(self.read_window(contents.features, x, contents.rows))
         return self.logits(self.read_along(x), windows)
 
     def read_along(
@@ -91,7 +94,7 @@ class SparseRNN(ResidualRNN):
         x = self.read_f2(features.f2.index_select(0, above), x, grid.levels[1].parent[above])
         x = self.read_f1(features.f1.index_select(0, rows), x)
         x = self.read_point(grid.inputs.T.index_select(1, rows).T, x)
-        in_windows = self.read_cues(contents.features.to(x.device), x[count:])
+        in_windows = self.read_window(contents.features.to(x.device), x[count:])
         windows = self.read_along(in_windows, features.head, inner)
         corrected = self.read_along(x[:count], features.head, doubtful)
         return self.logits(features.head.index_copy_(0, doubtful, corrected), windows)

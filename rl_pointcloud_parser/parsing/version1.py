@@ -45,7 +45,7 @@ def migrate(
 ) -> tuple[ModelSettings, dict[str, Tensor]]:
     """The same model in today's format. What it never learned gets weights of zero."""
     model = ModelSettings.model_validate({**rename_keys(settings), "axis_aligned": True})
-    grown = dict(weights)
+    grown = {name.replace("read_cues", "read_window"): each for name, each in weights.items()}
     for name in ("cnn.head.weight", "cnn.head.bias", "rnn.out.weight", "rnn.out.bias"):
         if (old := weights.get(name)) is not None:
             added = old.new_zeros(len(old), head_width(model) - old.shape[1])

@@ -89,7 +89,7 @@ class PaperParser(Model):
     def read_scene(self, inputs: Tensor) -> Tensor:
         """(M, K) logits of Network 2 alone, from position and colour."""
         none = inputs.new_zeros(0, dtype=torch.long)
-        features = inputs.new_zeros(0, len(self.rnn.read_cues.weight))
+        features = inputs.new_zeros(0, len(self.rnn.read_window.weight))
         return self.rnn.read(inputs, Contents(none, none, features, inputs[:0, 0])).scene
 
     @torch.no_grad()
