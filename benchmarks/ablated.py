@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from rl_pointcloud_parser.geometry.boxes import within
+from rl_pointcloud_parser.geometry.clusters import euclidean_clusters
 from rl_pointcloud_parser.parsing.assemble import make_scene
 from rl_pointcloud_parser.parsing.decide import Decisions
 from rl_pointcloud_parser.parsing.features import build_grid
@@ -14,7 +15,6 @@ from rl_pointcloud_parser.parsing.localizer.localizer import Contents, Localizer
 from rl_pointcloud_parser.parsing.paper.parser import point_inputs
 from rl_pointcloud_parser.parsing.points import to_local
 from rl_pointcloud_parser.parsing.rnn import Logits, SparseRNN
-from rl_pointcloud_parser.training.descriptor.objects import connected_parts
 
 
 class NoRNN(nn.Module):
@@ -60,7 +60,7 @@ def clustered(parser, link, cloud):
     scene, instances = parser.parse(cloud), np.zeros(len(cloud), np.uint32)
     for label in range(len(parser.settings.background), len(parser.classes)):
         if len(rows := np.flatnonzero(scene.labels == label)):
-            instances[rows] = connected_parts(cloud.xyz[rows], link) + 1 + instances.max()
+            instances[rows] = euclidean_clusters(cloud.xyz[rows], link) + 1 + instances.max()
     return replace(scene, instances=instances, objects=[])
 
 

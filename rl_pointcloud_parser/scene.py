@@ -48,7 +48,7 @@ class Search:
         corners: (S, 2, 3) least and greatest corner of the window in the level frame, before it is
             turned about its centre by `yaw`.
         steps: (S,) when. Windows that move in lockstep share their steps.
-        r1: (S,) how the window was judged there. It locks from `LOCK`.
+        r1: (S,) the window's reward there. It locks from `LOCK`.
         yaw: (S,) radians about z.
     """
 
@@ -66,7 +66,7 @@ class Scene:
         classes: The model's class names.
         labels: (N,) uint8 index into `classes`; 255 for an invalid point.
         instances: (N,) uint32 id of the point's object; 0 for none.
-        confidence: (N,) float32 chance that the label is right; 0 for an invalid point.
+        confidence: (N,) float32 probability that the label is right; 0 for an invalid point.
         height: (N,) float32 metres above the ground; NaN for an invalid point.
         objects: One for each instance.
         search: Gives the eye windows' search, when it is wanted. A tiled parse keeps none.

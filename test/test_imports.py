@@ -78,7 +78,7 @@ def test_only_the_cli_folder_names_flags():
     named = [
         (path.relative_to(ROOT), word)
         for path in ROOT.rglob("*.py")
-        if path.relative_to(ROOT).parts[0] not in ("cli", "parsing", "training")
+        if path.relative_to(ROOT).parts[0] != "cli"
         for word in re.findall(r"--[\w-]+", path.read_text())
         if word in flags
     ]

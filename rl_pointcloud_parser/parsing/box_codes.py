@@ -17,11 +17,11 @@ _MOST_LOG_SIZE = 4.0
 def encode_boxes(boxes: Tensor) -> Tensor:
     """(B, BOX_WIDTH) codes of (B, 7) centres, sizes and yaws, in voxels."""
     sizes = (boxes[:, SIZE].clamp(min=1) / _USUAL_SIZE).log()
-    plan, yaw = sizes[:, :2].sort(1, descending=True).values, boxes[:, 6:]
+    footprint, yaw = sizes[:, :2].sort(1, descending=True).values, boxes[:, 6:]
     elongation = (3 * (sizes[:, :1] - sizes[:, 1:2])).tanh()
     twice = [elongation * (2 * yaw).cos(), elongation * (2 * yaw).sin()]
     return torch.cat(
-        [boxes[:, CENTRE], plan, sizes[:, 2:], *twice, (4 * yaw).cos(), (4 * yaw).sin()], 1
+        [boxes[:, CENTRE], footprint, sizes[:, 2:], *twice, (4 * yaw).cos(), (4 * yaw).sin()], 1
     )
 
 

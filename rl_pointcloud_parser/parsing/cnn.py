@@ -66,11 +66,11 @@ class SparseUNet(nn.Module):
         self.decode = nn.ModuleList(Block(widths[i], hidden[i], widths[i], taps=27) for i in steps)
         self.head = Linear(widths[0], head_width(settings), gain=0.1, last=True)
 
-    def drop_paths(self, chance: float) -> None:
+    def drop_paths(self, probability: float) -> None:
         """Train with stochastic depth on all but the finest level, where places get memorised."""
         for block in (*self.encode[1:].modules(), *self.decode[1:].children()):
             if isinstance(block, Block):
-                block.drop_path = chance
+                block.drop_path = probability
 
     def forward(self, inputs: Tensor, levels: list[Level]) -> Features:
         x, scales = self.stem(inputs), []

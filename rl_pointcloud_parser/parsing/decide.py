@@ -22,7 +22,7 @@ class Decisions:
 
     Attributes:
         labels: (M,) class.
-        confidence: (M,) chance that the class is right.
+        confidence: (M,) probability that the class is right.
         owner: (M,) the window whose object the voxel belongs to; -1 for none.
         window_labels: (W,) class of each window's object.
     """

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..models.choice import is_indoors
+from ..models.choice import wrong_model
 from .features import Grid
 from .points import Points
 
 _LEAST_POINTS = 1000  # fewer say too little
-_OUTDOOR_VOXEL = 0.1  # metres; a model with larger voxels is taken to be for streets
 
 
 def check_input(points: Points, grid: Grid, voxel_size: float) -> str | None:
@@ -21,12 +20,8 @@ def check_input(points: Points, grid: Grid, voxel_size: float) -> str | None:
     if max(x, y) > 1000 and (neighbours >= 0).sum() < 1.2 * len(neighbours):
         return (
             "this cloud spans kilometres and its points lie far apart: if it is in millimetres, "
-            "scale it to metres (--scale 0.001)"
+            "scale it to metres (`scale` 0.001)"
         )
     if z > 6 and y < min(x, z) / 2:
-        return "this cloud is tall and thin along y: if y is its vertical, level it (--up y or -y)"
-    if voxel_size > _OUTDOOR_VOXEL and max(x, y) < 12 and z < 4.5:
-        return "this cloud is the size of a room, but the model is for streets: try model indoor"
-    if voxel_size <= _OUTDOOR_VOXEL and max(x, y) > 60 and not is_indoors(sample):
-        return "this cloud is the size of a street, but the model is for rooms: try model street"
-    return None
+        return "this cloud is tall and thin along y: if y is its vertical, level it (`up` y or -y)"
+    return wrong_model(sample, (x, y, z), voxel_size)

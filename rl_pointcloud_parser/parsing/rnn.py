@@ -56,7 +56,7 @@ class ResidualRNN(nn.Module):
         self.out = Linear(_WIDTH, head_width(settings), gain=0.0, last=True)
 
     def read(self, points: Tensor, contents: Contents) -> Logits:
-        """Judge M voxels, (M, point_width), and those of the windows."""
+        """Classify M voxels, (M, point_width), and those of the windows."""
         x = self.read_point(points)
         windows = self.read_along(self.read_window(contents.features, x, contents.rows))
         return self.logits(self.read_along(x), windows)

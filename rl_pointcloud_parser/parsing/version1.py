@@ -22,8 +22,8 @@ _START, _MOVES = 2, 8  # units, of half a standard deviation of the voters
 def _open_on_voters(peaks: Peaks) -> Windows:
     units, yaw = (peaks.variance.sqrt() / 2).clamp(min=0.5), torch.zeros_like(peaks.ground)
     start = torch.nn.functional.pad(units.new_full((len(units), 6), _START), (0, 1))
-    reach = (_START + _MOVES) * units
-    return Windows(peaks, peaks.xyz, yaw, units, start, peaks.xyz - reach, peaks.xyz + reach)
+    extents = (_START + _MOVES) * units
+    return Windows(peaks, peaks.xyz, yaw, units, start, peaks.xyz - extents, peaks.xyz + extents)
 
 
 AXIS_ALIGNED = Schedule(_open_on_voters, steps=(1.0,) * _MOVES)

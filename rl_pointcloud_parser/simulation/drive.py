@@ -14,6 +14,7 @@ import numpy as np
 from ..cloud import Cloud
 from ..errors import InputError
 from ..geometry.transforms import moved
+from ..geometry.voxels import voxel_keys
 from ..scene import Scene
 from .room import build_room
 from .sensors import Lidar, Sensor, normalised, observed
@@ -182,7 +183,7 @@ def _evenly(xyz: np.ndarray, extent: np.ndarray, most: int, rng: np.random.Gener
     """Rows that leave about one point to a cell, and none seen through a door or a window."""
     inside = np.flatnonzero((np.abs(xyz - extent / 2) < extent / 2 + 0.25).all(1))
     cell = math.sqrt(2.6 * (extent.prod() / extent).sum() / most)
-    keys = ((xyz.take(inside, 0) + 1) / cell).astype(np.int64) @ (1, 1 << 20, 1 << 40)
+    keys = voxel_keys((xyz.take(inside, 0)[:, ::-1] + 1) / cell)
     return rng.permutation(inside[np.unique(keys, return_index=True)[1]])[:most]
 
 

@@ -111,7 +111,7 @@ class Block(nn.Module):
 
     With 27 taps it reads a level's neighbours, with 8 it pools siblings into the next level, and
     with none it sees each row alone. Unless it pools, its input is added to its output, and in
-    training each row passes the block by with the chance `drop_path`.
+    training each row passes the block by with the probability `drop_path`.
     """
 
     def __init__(self, inputs: int, hidden: int, outputs: int, taps: int, dropout: float = 0.0):

@@ -18,7 +18,7 @@ def highest(logits: Tensor) -> Tensor:
 
 
 def likeliest(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """The highest chance in each row's softmax, and its column."""
+    """The highest probability in each row's softmax, and its column."""
     if not uses_numba(logits):
         return tuple(logits.softmax(1).max(1))  # type: ignore[return-value]
     return _peaks_of(logits, True)
@@ -35,9 +35,9 @@ def sum_rows(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return whole.new_zeros(count, whole.shape[1]).index_add_(0, groups, whole) * unit
 
 
-def _peaks_of(logits: Tensor, as_chance: bool) -> tuple[Tensor, Tensor]:
+def _peaks_of(logits: Tensor, softmax: bool) -> tuple[Tensor, Tensor]:
     peaks, columns = logits.new_empty(len(logits)), logits.new_empty(len(logits), dtype=torch.long)
-    _peaks(len(logits), _PIECE, logits.detach().numpy(), as_chance, peaks.numpy(), columns.numpy())
+    _peaks(len(logits), _PIECE, logits.detach().numpy(), softmax, peaks.numpy(), columns.numpy())
     return peaks, columns
 
 
@@ -46,7 +46,7 @@ def _peaks(
     start: int,
     stop: int,
     logits: np.ndarray,
-    as_chance: bool,
+    softmax: bool,
     peaks: np.ndarray,
     columns: np.ndarray,
 ) -> None:
@@ -56,7 +56,7 @@ def _peaks(
             column = k if logits[i, k] > peak else column
             peak = logits[i, k] if logits[i, k] > peak else peak
         summed = np.float32(1)
-        for k in range(logits.shape[1] if as_chance else 0):
+        for k in range(logits.shape[1] if softmax else 0):
             if k != column and logits[i, k] - peak > _NEGLIGIBLE:
                 summed += np.exp(logits[i, k] - peak)
-        peaks[i], columns[i] = 1 / summed if as_chance else peak, column
+        peaks[i], columns[i] = 1 / summed if softmax else peak, column

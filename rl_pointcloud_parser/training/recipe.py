@@ -89,7 +89,7 @@ class Source(Section):
             if Path(pattern).is_absolute():
                 raise InputError(f"{pattern} must be relative to the data folder")
             if not (matches := set(data.glob(pattern))):
-                raise InputError(f"no file matches {pattern} under {data}: is --data right?")
+                raise InputError(f"no file matches {pattern} under {data}: is `data` right?")
             found |= matches
         return sorted(found - set(self.files(data, "validation") if split == "train" else ()))
 
@@ -158,7 +158,7 @@ class Augmentation(Section):
     Attributes:
         crop_voxels: A larger cloud is cut down to about this size.
         scale: Clouds grow or shrink by up to this share.
-        warp: Long waves stretch and bend the ground plan by up to about this share.
+        warp: Long waves stretch and bend the bird's-eye view by up to about this share.
         lift: For each of these classes, the least and most metres by which it is raised.
         ground_error: Chance that the ground is given wrongly, by waves of a voxel or a few.
         aligned: Chance of turning by right angles only, as surveyed buildings often lie.
@@ -185,7 +185,7 @@ class Augmentation(Section):
 
 
 class Shares(Section):
-    """Each network's share of the minutes or steps. With 0, it stays as `--from` gave it."""
+    """Each network's share of the minutes or steps. With 0, it stays as it was at the start."""
 
     cnn: float = Field(default=0.86, ge=0, le=1)
     localizer: float = Field(default=0.05, ge=0, le=1)
@@ -204,7 +204,7 @@ class Recipe(Section):
     """A parser's recipe. Its `kind` names the method.
 
     Attributes:
-        start: The model that it goes on from, unless `--from` names another.
+        start: The model that it goes on from, unless the command names another.
         minutes: For all three networks, which divide them by `shares`.
         steps: In place of the minutes, so that a run repeats exactly.
     """

@@ -192,8 +192,8 @@ def test_the_road_of_a_real_scan_is_found(street, shared_data):
     ("model", "change", "remedy"),
     [
         ("street", lambda xyz: xyz, None),
-        ("street", lambda xyz: xyz * 1000, "--scale 0.001"),
-        ("street", lambda xyz: xyz[:, [0, 2, 1]], "--up y"),
+        ("street", lambda xyz: xyz * 1000, "`scale` 0.001"),
+        ("street", lambda xyz: xyz[:, [0, 2, 1]], "`up` y"),
         ("street", lambda xyz: xyz / 20, "model indoor"),
         ("indoor", lambda xyz: xyz / 20, None),
         ("indoor", lambda xyz: xyz * 2, "model street"),

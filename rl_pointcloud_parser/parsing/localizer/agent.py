@@ -1,4 +1,4 @@
-"""The two networks behind an eye window: one judges it, and one moves it."""
+"""The two networks behind an eye window: the reward head, and the policy that moves it."""
 
 import torch
 from torch import Tensor, nn

@@ -29,9 +29,9 @@ class Evidence:
         centres: (E, 3) where each thinks that its object's centre is.
         boxes: (E, BOX_WIDTH) the code of the box that it proposes for that object.
         ground: (E,) z of the ground under it.
-        probabilities: (E, J) chance of each object class.
+        probabilities: (E, J) probability of each object class.
         labels: (E,) the likeliest object class, from 0 to J - 1.
-        objectness: (E,) chance of any object class.
+        objectness: (E,) probability of any object class.
     """
 
     rows: Tensor

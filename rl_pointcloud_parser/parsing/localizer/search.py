@@ -31,7 +31,7 @@ class Trace:
         """The (W, 7) state in which each window locked or ended, and its (W,) R1 there.
 
         Args:
-            best: Take the state that was judged best instead.
+            best: Take the state with the highest reward instead.
         """
         step = self.r1.argmax(0) if best else (self.r1 >= 0).sum(0) - 1
         windows = torch.arange(len(step))

@@ -1,4 +1,4 @@
-"""Network 1: the window CNN that judges a window, and the DQN that moves it."""
+"""Network 1: the window CNN that gives a window's reward, and the DQN that moves it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,7 +73,7 @@ class WindowCNN(nn.Module):
 
     @torch.no_grad()
     def r1(self, cells: Tensor, label: int) -> float:
-        """The chance that a window envelops one object of this object class."""
+        """The probability that a window envelops one object of this object class."""
         return self(self.convolutions(cells))[label].softmax(0)[0].item()
 
 

@@ -71,10 +71,10 @@ class PaperParser(Model):
             if look.r1 < LOCK:
                 continue
             contents = self.contents(dense, look.extents[None], [label])
-            chance = self.rnn.read(inputs, contents).windows.softmax(1)
-            kept = (chance.argmax(1) == first + label) | (not self.hands_back)
+            by_class = self.rnn.read(inputs, contents).windows.softmax(1)
+            kept = (by_class.argmax(1) == first + label) | (not self.hands_back)
             if len(rows := contents.rows[kept]) >= self.settings.min_voxels:
-                labels[rows], confidence[rows] = first + label, chance[kept, first + label]
+                labels[rows], confidence[rows] = first + label, by_class[kept, first + label]
                 owner[rows] = len(locks)
                 locks.append((first + label, look.r1))
                 dense.remove(rows)

@@ -18,7 +18,6 @@ from ..recipe import Meaning, as_classes
 from .recipe import Archive, CloudSource, DescriptorRecipe, SimulatedSource
 from .sightings import Collection, Recording, Sighting
 
-connected_parts = euclidean_clusters
 _FEWEST = 5  # points; a sighting too small to use still adds to its track
 _TARGETS = 256  # an object's id is its number times this, plus its target
 _FIRST_DRIVE = 10_000  # seed, past those of single clouds

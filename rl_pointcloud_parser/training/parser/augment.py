@@ -101,8 +101,10 @@ def _warp(
 ) -> None:
     """Other widths and bends of road. Objects keep their shapes, as their sizes are learned."""
     waves = (rng.normal(0, 0.04, (2, 2)) / voxel_size).astype(np.float32)
-    reach = strength * rng.random(2) / (np.linalg.norm(waves, axis=0) + 0.01 / voxel_size)
-    shifts = np.sin(xyz[:, :2] @ waves + rng.random(2, np.float32) * 7) * reach.astype(np.float32)
+    amplitude = strength * rng.random(2) / (np.linalg.norm(waves, axis=0) + 0.01 / voxel_size)
+    shifts = np.sin(xyz[:, :2] @ waves + rng.random(2, np.float32) * 7) * amplitude.astype(
+        np.float32
+    )
     rows, of_objects = np.flatnonzero(instances), np.zeros((len(boxes), 2), np.float32)
     of_objects[instances[rows]] = shifts[rows]
     shifts[rows] = of_objects[instances[rows]]

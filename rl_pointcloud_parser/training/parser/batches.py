@@ -50,7 +50,7 @@ def voxelise_example(
     """Voxelise as the parser does. A voxel takes the truth of one of its points, at random.
 
     Args:
-        ground_error: The chance that its ground is made wrong.
+        ground_error: The probability that its ground is made wrong.
     """
     points = to_local(example.cloud(), settings.voxel_size)
     heights = find_heights(points, settings.voxel_size)

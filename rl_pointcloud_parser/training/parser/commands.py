@@ -46,7 +46,7 @@ def train(
         distributed.init_process_group("cpu:gloo,cuda:nccl" if target.type == "cuda" else "gloo")
     torch.manual_seed(recipe.seed)
     if recipe.kind == "paper" and start is not None:
-        raise InputError("--from fine-tunes the fast method, and this recipe is for the paper's")
+        raise InputError("`from` fine-tunes the fast method, and this recipe is for the paper's")
     parser = Parser(recipe.model) if start is None else _adapt(start, recipe, budget)
     dataset = Dataset(recipe, data, out / "examples")
     parser.place(target)

@@ -26,10 +26,10 @@ def label_loss(logits: Tensor, targets: Tensor, points: Tensor, allowed: Tensor)
     weight = points.float().pow(0.25) * (targets >= 0)
     probabilities = logits.T.contiguous().softmax(0)  # classes first: torch is slow on short rows
     right = probabilities * allowed.T.index_select(1, targets.clamp(min=0))
-    chance = right.sum(0) + 1e-9
-    entropy = -(chance.log() * weight).sum() / weight.sum().clamp(min=1)
+    likelihood = right.sum(0) + 1e-9
+    entropy = -(likelihood.log() * weight).sum() / weight.sum().clamp(min=1)
 
-    truth = (right / chance).detach() * weight  # a set's share goes by the network's own belief
+    truth = (right / likelihood).detach() * weight  # a set's share goes by the network's own belief
     overlap, size = (probabilities * truth).sum(1), truth.sum(1)
     iou = overlap / (size + (probabilities * weight).sum(1) - overlap + 1e-6)
     present = size / (size + 5)

@@ -45,8 +45,8 @@ class Scores:
             said_ids = scene.instances[known] * (said == label)
             either = clear & ((true_ids > 0) | (said_ids > 0))
             self.objects[label] += _match(true_ids[either], said_ids[either])
-        judged = (truth == said) | ~self._allowed[truth, said]
-        sizes = np.bincount(scene.instances[known][judged], minlength=len(scene.objects) + 1)
+        counted = (truth == said) | ~self._allowed[truth, said]
+        sizes = np.bincount(scene.instances[known][counted], minlength=len(scene.objects) + 1)
         found = [Box(each.label, each.box, sizes[each.id], each.score) for each in scene.objects]
         for scores in self._boxes.values():
             scores.add(found, boxes)

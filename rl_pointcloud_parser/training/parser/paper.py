@@ -77,8 +77,8 @@ class PaperTrainer(Stages):
     def _cnn_loss(self, rng: Generator) -> Tensor:
         room, cnn = self._draw(rng), self.parser.cnn
         size = room.high - room.low
-        plan = size[:, :2].sort(descending=True).values
-        shapes = torch.cat([plan, size[:, 2:], (room.low + room.high)[:, 2:] / 2], 1)
+        footprint = size[:, :2].sort(descending=True).values
+        shapes = torch.cat([footprint, size[:, 2:], (room.low + room.high)[:, 2:] / 2], 1)
         cnn.shapes[room.labels] = cnn.shapes[room.labels].lerp(shapes, 0.02)
 
         anywhere = cnn.shapes[rng.integers(len(cnn.shapes), size=_WINDOWS * 2 // 5)]
