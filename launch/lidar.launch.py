@@ -34,7 +34,7 @@ ARGUMENTS = {
 }
 # The arguments that set a parameter. They have no default, so that they leave params_file alone.
 PARAMETERS = {
-    "model": "street, indoor, a model file's path, or auto to follow the scene.",
+    "model": "A shipped model's name, a model file's path, or auto to follow the scene.",
     "fixed_frame": "Level frame that does not move, for tracks and the map.",
     "device": "auto, cpu, cuda or cuda:N.",
     "map_path": "Folder that the map is loaded from and saved in.",

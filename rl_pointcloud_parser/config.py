@@ -167,7 +167,8 @@ class ParserConfig(ObstacleConfig):
 
     model: str = Field(
         default="auto",
-        description="`street`, `indoor`, a model file's path, or `auto` to follow the scene.",
+        description="`street`, `indoor`, either with `-open`, `tabletop`, a model file's path, "
+        "or `auto` to follow the scene.",
     )
     device: str = Field(default="auto", description="`auto`, `cpu`, `cuda` or `cuda:N`.")
     min_score: float = Field(

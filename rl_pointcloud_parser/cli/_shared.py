@@ -22,7 +22,10 @@ def _recording(help: str, *names: str, **more: Any) -> Any:
 
 
 Model = Annotated[
-    str, typer.Option(help="street, indoor, a model file, or auto to suit the scene.")
+    str,
+    typer.Option(
+        help="street, indoor, either with -open, tabletop, a model file, or auto to suit the scene."
+    ),
 ]
 Method = Annotated[
     str, typer.Option(help="fast, or paper for 3DCNN-DQN-RNN as published, which takes minutes.")

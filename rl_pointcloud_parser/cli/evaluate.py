@@ -19,7 +19,7 @@ class Split(str, Enum):
 
 def evaluate(
     recipe: RecipeName,
-    model: Annotated[str, typer.Option(help="street, indoor or a model's file.")],
+    model: Annotated[str, typer.Option(help="A shipped model's name, or a model's file.")],
     data: Data = Path(),
     split: Annotated[Split, typer.Option(help="Which files to score.")] = Split.test,
     picture: Annotated[

@@ -47,7 +47,8 @@ def match(
     model: Annotated[
         str | None,
         typer.Option(
-            help="street, indoor or a parser's file.", show_default="suits the gallery or the cloud"
+            help="A shipped model, or a parser's file.",
+            show_default="suits the gallery or the cloud",
         ),
     ] = None,
     descriptor: Annotated[

@@ -16,7 +16,7 @@ from ..geometry.icp import Surface, apart
 from ..geometry.transforms import invert, moved
 from ..mapping.objects import group_voxels
 from ..mapping.voxel_map import VoxelMap
-from ..models.choice import model_with
+from ..models.choice import model_with, open_model
 from .alignment import FEWEST_PAIRS, Alignment, Place, propose
 from .correlation import BirdsEyeView
 from .objects import cut_objects
@@ -64,7 +64,8 @@ class SavedPlace:
         if voxel_map.classes and "label" in voxel_map.channels:
             from .descriptor import Descriptor  # late, as only this brings torch to a mapper
 
-            self._descriptor = Descriptor.load(model_with(voxel_map.classes), "cpu")
+            # No setting names this descriptor, so it must be one that anybody may use.
+            self._descriptor = Descriptor.load(open_model(model_with(voxel_map.classes)), "cpu")
         self._place = self._described(voxel_map)
 
     def locate(

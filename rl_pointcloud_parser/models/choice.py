@@ -152,7 +152,12 @@ def suitable_voxel_size(cloud: Cloud) -> float:
 
 def model_with(classes: tuple[str, ...]) -> str:
     """The shipped model that is for the same kind of place as a model with all these classes."""
-    return "indoor" if "floor" in classes else "street"
+    return "indoor" if "floor" in classes else "tabletop" if "table" in classes else "street"
+
+
+def open_model(model: str) -> str:
+    """The shipped model of the same world whose terms allow commercial use."""
+    return f"{model}-open" if model in SHIPPED else model
 
 
 def model_seen(classes: Sequence[str]) -> str | None:

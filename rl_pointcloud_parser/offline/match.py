@@ -121,7 +121,8 @@ class Matcher:
         example, file = self._example(path, id_), folder / EXAMPLES_FILE
         if self._model is None and self._descriptor is None:
             raise InputError(
-                "one object does not show where it will be met: give `model` street or indoor"
+                "one object does not show where it will be met: "
+                "give `model` street, indoor or tabletop"
             )
         descriptor = self.descriptor
         examples = Gallery.load(file, descriptor) if file.exists() else Gallery(descriptor)

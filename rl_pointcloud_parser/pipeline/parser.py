@@ -23,6 +23,7 @@ from .stage import Figures, Message, Publish, Stage
 
 _Object = TypeVar("_Object", bound=SceneObject)
 
+_FINEST_WITH_CONTEXT = 0.025  # metres; to a model with finer voxels a map is scattered specks
 _CAMERA_RANGE = 6.0  # metres within which a depth camera has half of its points
 
 
@@ -163,6 +164,8 @@ class ParserStage(Stage[ParserConfig, Parsed]):
     def _needs_context(self, cloud: Cloud) -> bool:
         if self.config.context != "auto":
             return self.config.context == "always"
+        if self.parser.voxel_size < _FINEST_WITH_CONTEXT:
+            return False
         points = sample(cloud)
         # A forward-looking LiDAR sees far, and whole objects; a depth camera does not.
         looks_one_way = viewing_axis(points) is not None

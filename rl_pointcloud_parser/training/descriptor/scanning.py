@@ -17,6 +17,7 @@ from ...errors import InputError
 from ...simulation import furniture, people, roadside, vehicles
 from ...simulation.sensors import DepthCamera, Lidar, Sensor
 from ...simulation.shapes import Dice, Shape, bounds, rotation
+from ...simulation.varied.meshes import is_held_out
 from ...simulation.world import Body, Snapshot, World
 from ..recipe import as_classes
 from . import uprights
@@ -111,7 +112,11 @@ def _makers(entry: ScannedSource, data: Path) -> list[tuple[Maker, tuple[str, ..
         if Path(pattern).is_absolute() or not (paths := sorted(data.glob(pattern))):
             raise InputError(f"no file matches {pattern} under {data}: is `data` right?")
         files = {path: as_classes(meaning) or (path.stem,) for path in paths} | files
-    makers += [(partial(_painted, _triangles(path)), files[path]) for path in sorted(files)]
+    makers += [
+        (partial(_painted, _triangles(path)), files[path])
+        for path in sorted(files)
+        if not is_held_out(path)
+    ]
     if not makers:
         raise InputError("an entry of `scanned` needs `shapes` or `meshes`")
     return makers
