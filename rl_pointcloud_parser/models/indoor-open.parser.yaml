@@ -8,6 +8,7 @@ model:
   vote_cell: 4
   vote_cells: {person: 2.5}
   min_voxels: 8
+  min_score: 0.02  # just under the lowest score of a person within 5 m, in validation
 
 sources:
   people:  # all in one forecourt, so they are only pasted
