@@ -41,7 +41,7 @@ from rl_pointcloud_parser.training.recipe import (
 from rl_pointcloud_parser.training.truth import read_truth
 
 SEEDS = (0, 1, 2)
-SETS = {"s3dis": "indoor", "kitti": "street"}
+SETS = {"s3dis": "indoor-open", "nuscenes": "street-open"}
 RNN_STEPS, DQN_STEPS, PRACTICE_BATCHES = 200, 2500, 250
 PAPERS_STEPS, SHORT_SEARCH = 5000, 40  # for each class
 LINKS = (1.2, 2.5, 5)  # voxels; the clustering's radius is chosen among these on validation data
@@ -58,7 +58,8 @@ class Bench:
     """One set's recipe and cases, and a table of variants' figures."""
 
     def __init__(self, name, model, options):
-        self.recipe, self.model = read_recipe(find_recipe(model), Recipe), model
+        self.recipe = read_recipe(find_recipe(model.removesuffix("-open")), Recipe)
+        self.training, self.model = read_recipe(find_recipe(model), Recipe), model
         self.source, self.folder = self.recipe.sources[name], options.runs / model
         self.cases, self.rows = self.read(options.split), defaultdict(list)
         self.title = f"{name}, {options.split}"
@@ -67,7 +68,7 @@ class Bench:
         return [read_truth(self.recipe, self.source, f) for f in self.source.files(DATA, split)]
 
     def dataset(self):
-        return Dataset(self.recipe, DATA, self.folder / "examples")
+        return Dataset(self.training, DATA, self.folder / "examples")
 
     def score(self, parse, cases=None):
         scores = new_scores(self.recipe)
@@ -106,7 +107,7 @@ def networks(bench):
             torch.manual_seed(seed)
             parser.rnn = kind(parser.settings)
             only = {"seed": seed, "shares": Shares(cnn=0, localizer=0, rnn=1)}
-            dataset.recipe = bench.recipe.model_copy(update=only)
+            dataset.recipe = bench.training.model_copy(update=only)
             Trainer(parser, dataset).run(Budget(steps=RNN_STEPS), bench.folder / f"{name} {seed}")
             bench.rows[name].append(bench.score(parser.parse))
     bench.rows["N1 alone"].append(bench.score(partial(ablated.windows_alone, parser)))

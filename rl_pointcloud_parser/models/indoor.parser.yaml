@@ -1,4 +1,4 @@
-# The shipped `indoor` model: `indoor-open`, trained on with all the data.
+# `indoor-open`, trained on with all the data.
 extends: indoor-open
 start: indoor-open
 
@@ -31,4 +31,4 @@ sources:
 augmentation:
   paste: {chair: 0.7, sofa: 0.3, table: 0.2, person: 0.5}
 
-steps: {cnn: 62000, localizer: 60000, rnn: 4000}
+steps: {cnn: 85000, localizer: 60000, rnn: 4000}

@@ -1,4 +1,4 @@
-# The shipped `street` model: `street-open`, trained on with all the data.
+# `street-open`, trained on with all the data.
 extends: street-open
 start: street-open
 
@@ -109,6 +109,6 @@ libraries:
        cyclist: two_wheeler, scooter: two_wheeler, traffic_sign: pole, traffic_lights: pole,
        pole: pole, post: pole, bench: clutter, trash: clutter, ticket_machine: clutter}
 
-steps: {cnn: 14000, localizer: 25000, rnn: 1500}
+steps: {cnn: 80000, localizer: 60000, rnn: 4000}
 learning_rate: 0.005
 drop_path: 0.2
