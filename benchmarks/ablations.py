@@ -235,7 +235,7 @@ def times(bench):
 ROOMS = {"s3dis": "indoor.paper"}
 TABLES = {
     "networks": (networks, SETS),
-    "search": (search, SETS),
+    "search": (search, {"nuscenes": "street-open"}),
     "paper": (paper, ROOMS),
     "paper-search": (paper_search, ROOMS),
     "times": (times, ROOMS),

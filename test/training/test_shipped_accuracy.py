@@ -9,8 +9,8 @@ from rl_pointcloud_parser.training.recipe import Recipe, find_recipe, read_recip
 @pytest.mark.parametrize(
     ("model", "source", "floors"),
     [
-        ("street", "kitti", {"mIoU": 63, "object F1": 70}),
-        ("street-open", "argoverse", {"mIoU": 60, "box mAP": 45}),
+        ("street", "kitti", {"mIoU": 63, "object F1": 75}),
+        ("street-open", "argoverse", {"mIoU": 70, "box mAP": 53}),
         ("indoor", "s3dis", {"mIoU": 81, "object F1": 62}),
         ("indoor-open", "s3dis", {"mIoU": 57, "object F1": 40}),
     ],

@@ -115,4 +115,4 @@ def _match(truth: np.ndarray, said: np.ndarray) -> np.ndarray:
 
 def _f1(counts: np.ndarray) -> float:
     hits, false, missed = counts
-    return 200 * hits / (2 * hits + false + missed) if counts.any() else np.nan
+    return 200 * hits / (2 * hits + false + missed) if hits + missed else np.nan
