@@ -30,6 +30,7 @@ from rl_pointcloud_parser.training.parser import commands
 from rl_pointcloud_parser.training.parser.batches import voxelise_example
 from rl_pointcloud_parser.training.parser.dqn import Learner
 from rl_pointcloud_parser.training.parser.evaluation import new_scores
+from rl_pointcloud_parser.training.parser.losses import allowed_classes
 from rl_pointcloud_parser.training.parser.trainer import Trainer
 from rl_pointcloud_parser.training.recipe import (
     Augmentation,
@@ -120,6 +121,7 @@ def search(bench):
     parser, rng = Parser.load(bench.model, "cpu"), np.random.default_rng(0)
     trainer, settings = Trainer(parser, bench.dataset()), parser.settings
     practice = [trainer.new_episodes(rng) for _ in range(PRACTICE_BATCHES)]
+    trainer.allowed = allowed_classes(bench.recipe.label_sets(), parser.classes)  # the cases' own
     examples = (make_example(case, settings.voxel_size) for case in bench.cases)
     unseen = [trainer.episodes_in(voxelise_example(each, settings, rng)) for each in examples]
 
