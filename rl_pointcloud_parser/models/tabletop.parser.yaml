@@ -7,6 +7,7 @@ model:
   ground_cell: 0.08
   vote_cell: 1.5
   min_voxels: 8
+  min_score: 0.1  # the best object F1 in validation
   hidden: [64, 64, 96, 192, 256]
   depths: [1, 1, 2, 2, 1]
 
