@@ -28,7 +28,7 @@ from rl_pointcloud_parser.simulation.drive import build_world, drive, survey
 from rl_pointcloud_parser.simulation.sensors import DepthCamera, Lidar, Sensor
 
 SEED = 7000  # past every seed that training uses
-STEPS = ("to_local", "build_grid", "gather_evidence", "open_windows", "decide", "make_scene")
+STEPS = ("to_local", "build_grid", "gather_evidence", "find_peaks", "decide", "make_scene")
 
 
 def scan(place: str, sensor: Sensor) -> Cloud:
@@ -108,16 +108,20 @@ def stages(device: str) -> None:
 
 def beside_peers(device: str) -> None:
     parser, times = Parser.load("street", device), defaultdict(list)
+    lighter = Parser.load("street-open", device)
     for cloud in read_drive(DATA / "drive")[::7]:
-        works = {"whole parse": partial(parser.parse, Cloud(cloud.xyz, intensity=cloud.intensity))}
+        scan = Cloud(cloud.xyz, intensity=cloud.intensity)
+        works = {"street": partial(parser.parse, scan), "street-open": partial(lighter.parse, scan)}
         for peer in (peers.spconv_unet, peers.randla_net, peers.open3d_clusters):
             works[peer.__name__] = peer(cloud.xyz, parser.voxel_size)
         for _ in range(2):
             for name, work in works.items():
                 times[name].append(milliseconds(work))
-    ours = np.median(times["whole parse"][1:])
+    ours = np.median(times["street"][1:])
     for name, each in times.items():
-        print(f"{name:16}{np.median(each[1:]):7.0f} ms{np.median(each[1:]) / ours:7.1f} times ours")
+        print(
+            f"{name:16}{np.median(each[1:]):7.0f} ms{np.median(each[1:]) / ours:7.1f} times street's"
+        )
 
 
 def commands(device: str) -> None:

@@ -5,8 +5,8 @@ from PIL import Image
 
 from rl_pointcloud_parser import InputError
 from rl_pointcloud_parser.io.datasets import read_labelled
-from rl_pointcloud_parser.training.dataset import read_truth
 from rl_pointcloud_parser.training.recipe import Recipe, Source, find_recipe, read_recipe
+from rl_pointcloud_parser.training.truth import read_truth
 
 
 def classes_in(name, data, split):
@@ -14,8 +14,8 @@ def classes_in(name, data, split):
     recipe = read_recipe(find_recipe(name), Recipe)
     source = recipe.sources[name]
     (path,) = source.files(data, split)
-    cloud, targets = read_truth(recipe, source, path)
-    return cloud, [recipe.model.classes[target] if target >= 0 else None for target in targets]
+    truth = read_truth(recipe, source, path)
+    return truth.cloud, [recipe.model.classes[t] if t >= 0 else None for t in truth.targets]
 
 
 def test_s3dis_is_read_as_published_stray_character_and_all(tmp_path):
@@ -28,7 +28,8 @@ def test_s3dis_is_read_as_published_stray_character_and_all(tmp_path):
     (folder / "stairs_1.txt").write_bytes(b"7 8 9 4 5 6\n\n")
     recipe = read_recipe(find_recipe("s3dis"), Recipe)
     hallway, office = recipe.sources["s3dis"].files(tmp_path, "test")
-    cloud, targets = read_truth(recipe, recipe.sources["s3dis"], hallway)
+    truth = read_truth(recipe, recipe.sources["s3dis"], hallway)
+    cloud, targets = truth.cloud, truth.targets
     assert [recipe.model.classes[target] for target in targets] == ["ceiling", "chair", "clutter"]
     assert cloud.xyz[:, 0].tolist() == [1, 4.5, 7]
     assert cloud.rgb.tolist() == [[185, 187, 182], [1, 2, 3], [4, 5, 6]]

@@ -170,7 +170,7 @@ def test_a_bad_model_or_device_is_named(tmp_path):
     cut.write_bytes(find_model("parser", "street").read_bytes()[:100_000])
     save_file({}, newer, {"kind": "parser", "version": "99"})
     for model, device, cause in [
-        ("forest", "cpu", "unknown model 'forest': give indoor, street"),
+        ("forest", "cpu", "unknown model 'forest': give indoor, indoor-open, street"),
         (cut, "cpu", "cut off"),
         (newer, "cpu", "format 99"),
         (find_model("descriptor", "street"), "cpu", "holds a descriptor"),
