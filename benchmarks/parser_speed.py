@@ -119,9 +119,8 @@ def beside_peers(device: str) -> None:
                 times[name].append(milliseconds(work))
     ours = np.median(times["street"][1:])
     for name, each in times.items():
-        print(
-            f"{name:16}{np.median(each[1:]):7.0f} ms{np.median(each[1:]) / ours:7.1f} times street's"
-        )
+        median = np.median(each[1:])
+        print(f"{name:16}{median:7.0f} ms{median / ours:7.1f} times street's")
 
 
 def commands(device: str) -> None:
