@@ -75,12 +75,13 @@ augmentation:
   scale: 0.07
   mix: 0.4
   warp: 0.3
+  low_view: 0.3
   lift: {sidewalk: [-0.05, 0.07], terrain: [-0.08, 0.1]}
   omit: {vegetation: 0.08, building: 0.1, car: 0.05}
-  paste: {person: 3, two_wheeler: 1.5, large_vehicle: 0.4, car: 1.5, pole: 1, clutter: 0.5}
+  paste: {person: 2, two_wheeler: 1.5, large_vehicle: 0.4, car: 1.5, pole: 1.5, clutter: 0.5}
   paste_on: [road, sidewalk, terrain]
 
-steps: {cnn: 21000, localizer: 30000, rnn: 1500}
+steps: {cnn: 28000, localizer: 30000, rnn: 1500}
 batch_voxels: 20000
 learning_rate: 0.008
 weight_decay: 0.1

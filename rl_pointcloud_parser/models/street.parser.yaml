@@ -109,6 +109,9 @@ libraries:
        cyclist: two_wheeler, scooter: two_wheeler, traffic_sign: pole, traffic_lights: pole,
        pole: pole, post: pole, bench: clutter, trash: clutter, ticket_machine: clutter}
 
-steps: {cnn: 80000, localizer: 60000, rnn: 4000}
+augmentation:
+  low_view: 0.15
+
+steps: {cnn: 72000, localizer: 60000, rnn: 4000}
 learning_rate: 0.005
 drop_path: 0.2

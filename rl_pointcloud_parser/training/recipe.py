@@ -164,6 +164,7 @@ class Augmentation(Section):
         aligned: Chance of turning by right angles only, as surveyed buildings often lie.
         mix: Chance of laying a second cloud over the first.
         thin: Chance of dropping beams or points.
+        low_view: Chance of dropping what a roof's LiDAR sees from a few degrees over the horizon.
         bare: Chance of dropping colour and intensity.
         omit: Chance that each of these classes is cut out of a cloud.
         paste: The mean number of objects of each class that are pasted into a cloud.
@@ -178,6 +179,7 @@ class Augmentation(Section):
     aligned: float = Field(default=0.0, ge=0, le=1)
     mix: float = Field(default=0.2, ge=0, le=1)
     thin: float = Field(default=0.4, ge=0, le=1)
+    low_view: float = Field(default=0.0, ge=0, le=1)
     bare: float = Field(default=0.25, ge=0, le=1)
     omit: dict[str, float] = {}
     paste: dict[str, PositiveFloat] = {}

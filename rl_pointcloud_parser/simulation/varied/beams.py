@@ -47,5 +47,6 @@ def as_built(dice: Dice, lidar: Lidar, outdoors: bool, rays: int) -> UnevenLidar
     if dice.chance(0.4 if outdoors else 0.1):
         beams, degrees = dice.choices(_UNEVEN, (2, 1, 2, 4))[0]
         angles = np.interp(np.arange(beams[-1] + 1), beams, degrees)
-    built = UnevenLidar(**asdict(lidar), angles=tuple(angles), bias=0.02 * dice.random() ** 2)
+    bias = (0.045 if outdoors else 0.02) * dice.random() ** 2
+    built = UnevenLidar(**asdict(lidar), angles=tuple(angles), bias=bias)
     return replace(built, beams=len(angles), columns=min(lidar.columns, rays // len(angles)))

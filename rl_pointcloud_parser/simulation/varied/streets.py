@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .. import roadside
-from ..shapes import Dice, Material, Shape, Span, bounds, leaves, sheet
+from ..shapes import Dice, Material, Shape, Span, about, bounds, box, leaves, loft, sheet
 from ..street import DEPTH, Side, build_street, steps
 from ..world import Body, Group, World
 from . import decoys, groups
@@ -34,7 +34,7 @@ def lawn(dice: Dice, x: Span, y: Span, top: float) -> Shape:
     grid = np.full((len(xs) + 2, len(ys) + 2, 3), top - 0.8)
     grid[..., 0], grid[..., 1] = np.r_[x[0], xs, x[1]][:, None], np.r_[y[0], ys, y[1]]
     grid[1:-1, 1:-1, 2] = top
-    bumps = dice.arrays.normal(0, dice.uniform(0.01, 0.06), (len(xs) - 2, len(ys) - 2))
+    bumps = dice.arrays.normal(0, 0.005 + 0.05 * dice.random() ** 2, (len(xs) - 2, len(ys) - 2))
     verge = dice.uniform(-0.15, 0.25) * np.sin(np.minimum(ys[1:-1] - y[0], 4) * math.pi / 4)
     grid[2:-2, 2:-2, 2] += bumps + verge
     return sheet(grid, grass)
@@ -51,6 +51,27 @@ def thicket(dice: Dice, length: float) -> Shape:
     return shape
 
 
+def clipped_hedge(dice: Dice, length: float) -> Shape:
+    """As straight as a wall, from which only the depth of its returns tells it."""
+    height, width = dice.uniform(0.7, 2.4), dice.uniform(0.5, 1.3)
+    foliage = dice.paint(roadside.GREEN, depth=dice.uniform(0.03, 0.1), grain=0.35)
+    outline = np.array([(0, -0.2), (0, 0.9), (0.12, 1), (0.88, 1), (1, 0.9), (1, -0.2)])
+    sections = np.zeros((2 + int(2 * length), len(outline), 3))
+    sections[..., 0] = np.linspace(0, length, len(sections))[:, None]
+    sections[..., 1:] = outline * (width, height)
+    sections += dice.arrays.normal(0, dice.uniform(0.005, 0.04), sections.shape)
+    return loft(sections, foliage)
+
+
+def marker_post(dice: Dice) -> Shape:
+    """Of those that line a country road, and at times bear a low sign."""
+    height, paint = dice.uniform(0.8, 1.3), dice.paint(reflectivity=dice.uniform(0.3, 1))
+    shape = box(about(dice.uniform(0.05, 0.14)), about(0.13), (-0.3, height), paint)
+    if dice.chance(0.3):
+        shape += box(about(0.04), about(dice.uniform(0.25, 0.9)), (0.5, height + 0.5), paint)
+    return shape
+
+
 class _VariedSide(Side):
     def __init__(
         self, dice: Dice, end: float, lanes: float, asphalt: Material, district: tuple[int, ...]
@@ -59,6 +80,14 @@ class _VariedSide(Side):
         self.level = dice.uniform(0.03, 0.17)
         self.greenery = dice.uniform(0.1, 1)
         self.crossings: list[Span] = []
+        blocks, houses, *_ = district
+        if not blocks or houses > 4 * blocks:
+            self.bustle **= 3  # out of town, few of the things beside a road are people
+        self.unpaved = not blocks and dice.chance(0.5)
+        if self.unpaved:  # grass begins at the asphalt's edge, with no kerb
+            self.parking, self.kerb = False, lanes + dice.uniform(0.1, 0.6)
+            self.walk = self.front = self.kerb + dice.uniform(1, 6)
+            self.level = dice.uniform(-0.06, 0.03)
 
     def build(self, crossings: list[Span], island: float) -> None:
         self.crossings = crossings
@@ -82,7 +111,10 @@ class _VariedSide(Side):
     def _pavement(self, block: Span) -> None:
         super()._pavement(block)
         dice = self.dice
-        if self.front - self.kerb < 2:
+        if self.unpaved:
+            for x in steps(dice, block, 8, 30):
+                self._put("pole", marker_post(dice), x, self.kerb + dice.uniform(0.4, 0.9))
+        if self.unpaved or self.front - self.kerb < 2:
             return
         for x in steps(dice, (block[0], block[1] - 8), 10, 35):
             self._group(groups.anything_small(dice), x, self.front - dice.uniform(0.4, 0.8))
@@ -97,6 +129,8 @@ class _VariedSide(Side):
             self._ground("sidewalk", (b, lot[1]), (self.front, DEPTH))
         if b - a > 10 and dice.chance(0.15):
             self._forecourt((a, b))
+        elif b - a > 10 and not self.unpaved and dice.chance(0.2):
+            self._close_houses((a, b))
         else:
             super()._lot((a, b))
         if b - a > 6 and dice.chance(0.7 * self.greenery):
@@ -112,13 +146,33 @@ class _VariedSide(Side):
         self._group(groups.anything_small(dice), dice.uniform(a, b - 6), self.front + 1)
         self._plant(lot, (y + 4, y + 20), dice.randint(0, 8))
 
+    def _close_houses(self, lot: Span) -> None:
+        """Houses and garages at the pavement, or so near that a hedge hides their feet."""
+        dice, (x, end) = self.dice, lot
+        garden = dice.choice((0.0, dice.uniform(1.5, 5)))
+        self._ground("terrain" if garden else "sidewalk", lot, (self.front, DEPTH))
+        if garden:
+            self._boundary(x, self.front + 0.1, end - x, 0)
+            self._plant(lot, (self.front + 0.8, self.front + garden), dice.randint(0, 5))
+        while (length := min(dice.uniform(5, 14), end - x)) > 4.5:
+            depth = dice.uniform(6, 12)
+            if dice.chance(0.3):
+                shape = box((0, length), (0, depth), (-1, dice.uniform(2.6, 7)), dice.paint())
+            else:
+                shape = roadside.building(dice, length, depth, dice.randint(1, 3))
+            self._put("building", shape, x, self.front + garden + dice.uniform(0, 1))
+            x += length + dice.choice((0, dice.uniform(1, 5)))
+
     def _boundary(self, x: float, y: float, length: float, yaw: float) -> None:
-        """Also garden walls, which often have a hedge or shrubs right behind them."""
+        """Also clipped hedges, and garden walls, which often have shrubs right behind them."""
         dice = self.dice
-        if dice.chance(0.7):
+        if dice.chance(0.3):
+            self._put("vegetation", clipped_hedge(dice, length), x, y, yaw)
+            return
+        if dice.chance(0.75):
             super()._boundary(x, y, length, yaw)
             return
-        height = dice.uniform(0.4, 2.2)
+        height = 0.4 + 1.7 * dice.random() ** 1.5
         group = [Body("fence", decoys.wall(dice, length, height), length / 2)]
         if dice.chance(self.greenery):
             group.append(Body("vegetation", thicket(dice, length), 0, 0.9, 0.4 * height))

@@ -12,6 +12,8 @@ from ..examples import INSTANCE, INTENSITY, RGB, TARGET, XYZ, Example, combine
 from ..recipe import Augmentation
 from .pasting import paste
 
+_ROOF = 1.4  # metres over the ground, at least
+
 
 def draw_example(dataset: Dataset, rng: Generator, natural: bool) -> Example:
     """A new, varied example. A `natural` one is never two scenes at once, and has little pasted."""
@@ -53,6 +55,8 @@ def _draw_part(dataset: Dataset, pool: Pool, rng: Generator, size: float, pasted
     example = paste(example, dataset, pasted * (0.3 if pool.simulated else 1), rng)
     if thin and rng.random() < (0.3 if pool.spinning else 1):
         example = example.keep(rng.random(len(example.points)) < rng.uniform(0.3, 1))
+    if change.low_view and rng.random() < change.low_view:
+        example = _drop_upper_beams(example, rng)
 
     points = example.points
     for name, (least, most) in change.lift.items():
@@ -131,6 +135,14 @@ def _drop_beams(example: Example, rng: Generator) -> Example:
     elevation = np.degrees(np.arctan2(z, np.sqrt(x * x + y * y)))
     band = (elevation / rng.uniform(0.35, 0.6) + 1000 + 12 * rng.random()).astype(int)
     return example.keep(band % rng.choice([2, 2, 3, 4]) == 0)
+
+
+def _drop_upper_beams(example: Example, rng: Generator) -> Example:
+    """Such a sensor sees a near house no higher than a garden wall."""
+    x, y, z = example.points[:, XYZ].T
+    if _foot_of(example)[2] > -_ROOF:
+        return example
+    return example.keep(z < np.hypot(x, y) * np.float32(np.radians(1.5 + 5 * rng.random() ** 2)))
 
 
 def _foot_of(example: Example) -> np.ndarray:
