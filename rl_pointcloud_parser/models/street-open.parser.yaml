@@ -10,6 +10,7 @@ model:
   min_score: 0.1  # just under the lowest score of a person within 10 m, in validation
   hidden: [32, 64, 96, 192, 320]
   depths: [1, 1, 1, 2, 2]
+  plain_skips: true
 
 sources:
   pandaset:

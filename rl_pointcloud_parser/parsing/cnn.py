@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from ..sparse.grid import Level
-from ..sparse.layers import Block, Linear, padded
+from ..sparse.layers import Block, Linear, PlainSkip, padded
 from .box_codes import BOX_WIDTH
 from .features import INPUT_WIDTH
 from .settings import ModelSettings
@@ -62,7 +62,10 @@ class SparseUNet(nn.Module):
             Block(widths[i], widths[i + 1], widths[i + 1], taps=8) for i in steps
         )
         self.lift = nn.ModuleList(Linear(widths[i + 1], widths[i], gain=0.7) for i in steps)
-        self.merge = nn.ModuleList(Linear(widths[i], widths[i], gain=0.7) for i in steps)
+        self.merge = nn.ModuleList(
+            PlainSkip() if settings.plain_skips else Linear(widths[i], widths[i], gain=0.7)
+            for i in steps
+        )
         self.decode = nn.ModuleList(Block(widths[i], hidden[i], widths[i], taps=27) for i in steps)
         self.head = Linear(widths[0], head_width(settings), gain=0.1, last=True)
 

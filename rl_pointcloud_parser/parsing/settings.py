@@ -29,6 +29,8 @@ class ModelSettings(BaseModel):
         widths: Channels at each level of the U-Net, finest first.
         hidden: Width inside each level's MLPs.
         depths: Encoder blocks at each level.
+        plain_skips: Whether the encoder's features join the decoder's as they are, and not through
+            a linear layer.
         temperature, calibration_bias: The confidence's log-odds are divided by the first, and the
             second is added, so that it is the probability of being right (Platt scaling).
     """
@@ -49,6 +51,7 @@ class ModelSettings(BaseModel):
     widths: tuple[Width, ...] = Field(default=(32, 64, 96, 128, 160), min_length=3)
     hidden: tuple[Width, ...] = (64, 64, 128, 256, 320)
     depths: tuple[PositiveInt, ...] = (1, 1, 2, 2, 2)
+    plain_skips: bool = False
     temperature: PositiveFloat = 1.0
     calibration_bias: float = 0.0
 
@@ -62,8 +65,8 @@ class ModelSettings(BaseModel):
         return tuple(self.vote_cells.get(name, self.vote_cell) for name in self.objects)
 
     @property
-    def shape(self) -> dict[str, tuple[int, ...]]:
-        return {"widths": self.widths, "hidden": self.hidden, "depths": self.depths}
+    def shape(self) -> dict[str, object]:
+        return self.model_dump(include={"widths", "hidden", "depths", "plain_skips"})
 
     @model_validator(mode="after")
     def _check(self) -> "ModelSettings":

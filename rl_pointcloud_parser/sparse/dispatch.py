@@ -61,6 +61,13 @@ def check_rows(x: torch.Tensor, width: int) -> None:
         raise ValueError(f"expected (M, {width}) floats, not {tuple(x.shape)} of {x.dtype}")
 
 
+def check_picks(rows: torch.Tensor, count: int, source: torch.Tensor) -> None:
+    """Refuse what is not `count` int32 rows of `source`."""
+    picked = rows.numpy().view(np.uint32)  # so that a negative row is a large one
+    if len(picked) != count or picked.max(initial=0) >= max(len(source), count == 0):
+        raise ValueError(f"expected {count} rows of a tensor that has {len(source)}")
+
+
 def check_table(table: torch.Tensor, taps: int, rows: int | None) -> None:
     """Refuse what is not an int32 table of 8 or 27 `taps`, with so many `rows` if that is given."""
     shape = (len(table) if rows is None else rows, taps)

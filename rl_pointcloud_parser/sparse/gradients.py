@@ -16,7 +16,7 @@ from ..jit import kernel
 from ..threads import SharedKernel
 from . import kernels
 from .buffers import new_tensor
-from .dispatch import call, check_rows
+from .dispatch import call, check_picks, check_rows
 from .kernels import NO_FLOOR, TILE, affine, norm_of, occupied_taps
 from .simd import LANES, full, load, store, total, where_positive
 
@@ -44,9 +44,7 @@ def run_linear(
     out = new_tensor(count, outputs, dtype=dtype)
     if skip is not None:
         check_rows(skip, outputs)
-        picked = rows.numpy().view(np.uint32)  # so that a negative row is a large one
-        if len(picked) != count or picked.max(initial=0) >= max(len(skip), count == 0):
-            raise ValueError(f"expected {count} rows of a skip that has {len(skip)}")
+        check_picks(rows, count, skip)
     added, piece = out if skip is None else skip, kernels.piece_for(inputs * outputs + 1000)
     if quantised is not None:
         pairs, scale = quantised

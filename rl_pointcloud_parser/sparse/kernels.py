@@ -193,6 +193,12 @@ def _add_rows(skip: ndarray, rows: ndarray, out: ndarray) -> None:
 
 
 @SharedKernel
+def add_rows(start: int, stop: int, skip: ndarray, rows: ndarray, out: ndarray) -> None:
+    """`out += skip[rows]`."""
+    _add_rows(skip, rows[start:stop], out[start:])
+
+
+@SharedKernel
 def block(
     first: int,
     end: int,

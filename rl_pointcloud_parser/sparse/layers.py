@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from . import gradients, kernels
 from .buffers import new_tensor
-from .dispatch import as_array, call, check_rows, check_table, uses_numba
+from .dispatch import as_array, call, check_picks, check_rows, check_table, uses_numba
 from .quantise import Mlp, as_pairs, quantised
 from .simd import FAST_FLOAT16, FAST_INT16
 
@@ -84,6 +84,18 @@ class Linear(nn.Module):
         return gradients.run_linear(
             x, self.weight, self.bias, False, skip, rows, self.stored, self._quantised
         )
+
+
+class PlainSkip(nn.Module):
+    """`x + skip[rows]`. Inference on the CPU overwrites `x`."""
+
+    def forward(self, x: Tensor, skip: Tensor, rows: Tensor) -> Tensor:
+        if not _fused(x):
+            return x + skip.index_select(0, rows)
+        check_rows(x, skip.shape[1])
+        check_picks(rows, len(x), skip)
+        call(kernels.add_rows, len(x), kernels.piece_for(20 * x.shape[1]), skip, rows, x)
+        return x
 
 
 def normalise(x: Tensor) -> Tensor:
