@@ -23,7 +23,7 @@ sources:
     test: [nyu/test/*.laz]
     weight: 24
     longest: *single
-    partly_seen: [chair, person]
+    partly_seen: [table, chair, sofa, bookcase, person]
     labels:
       classification: *thirteen
       nyu40: {31: person}
@@ -31,4 +31,7 @@ sources:
 augmentation:
   paste: {chair: 0.7, sofa: 0.3, table: 0.2, person: 0.5}
 
-steps: {cnn: 85000, localizer: 60000, rnn: 4000}
+steps: {cnn: 60000, localizer: 40000, rnn: 3000}
+learning_rate: 0.006
+weight_decay: 0.08
+drop_path: 0.2

@@ -82,7 +82,7 @@ augmentation:
   paste: {person: 2, two_wheeler: 1.5, large_vehicle: 0.4, car: 1.5, pole: 1.5, clutter: 0.5}
   paste_on: [road, sidewalk, terrain]
 
-steps: {cnn: 28000, localizer: 30000, rnn: 1500}
+steps: {cnn: 16000, localizer: 25000, rnn: 1500}
 batch_voxels: 20000
 learning_rate: 0.008
 weight_decay: 0.1
