@@ -1,11 +1,13 @@
 """The 3D CNN: one pass of a sparse U-Net gives every voxel its features and evidence."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from torch import Tensor, nn
 
 from ..sparse.grid import Level
 from ..sparse.layers import Block, Linear, PlainSkip, padded
+from ..sparse.rows import Softmax, likeliest
 from .box_codes import BOX_WIDTH
 from .features import INPUT_WIDTH
 from .settings import ModelSettings
@@ -34,6 +36,7 @@ class Features:
         logits: (M1, K) its class evidence.
         votes: (M1, 3) its vote: from each voxel to its object's centroid, in `VOTE_UNIT`s.
         boxes: (M1, BOX_WIDTH) the code of its object's whole box, with the centre as a vote.
+        backgrounds: How many of the first classes form no objects.
     """
 
     f1: Tensor
@@ -43,6 +46,12 @@ class Features:
     logits: Tensor
     votes: Tensor
     boxes: Tensor
+    backgrounds: int
+
+    @cached_property
+    def softmax(self) -> Softmax:
+        """Of the logits, with the object classes as its tail."""
+        return likeliest(self.logits, self.backgrounds)
 
 
 class SparseUNet(nn.Module):
@@ -52,7 +61,7 @@ class SparseUNet(nn.Module):
         super().__init__()
         widths, hidden = settings.widths, settings.hidden
         steps = range(len(widths) - 1)
-        self.class_count = len(settings.classes)
+        self.class_count, self.backgrounds = len(settings.classes), len(settings.background)
         self.stem = Linear(INPUT_WIDTH, widths[0])
         self.encode = nn.ModuleList(
             nn.ModuleList(Block(width, inner, width, taps=27) for _ in range(depth))
@@ -87,4 +96,7 @@ class SparseUNet(nn.Module):
             x = self.merge[i](scales[i], self.lift[i](x), levels[i].parent)
             x = scales[i] = self.decode[i](x, levels[i].neighbours)
         out = self.head(x).float()
-        return Features(scales[0], scales[1], scales[2], out, *split_head(out, self.class_count))
+        logits, votes, boxes = split_head(out, self.class_count)
+        return Features(
+            scales[0], scales[1], scales[2], out, logits, votes, boxes, self.backgrounds
+        )

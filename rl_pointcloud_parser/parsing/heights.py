@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..cloud import Cloud, spread_rows
 from ..errors import InputError
 from ..geometry.voxels import key_step, number_cells, pack
 from ..jit import kernel
@@ -11,14 +11,22 @@ from ..preprocessing.ground.patches import CELL
 from .points import Points
 
 _CELL_VOXELS = 3  # finer cells would cost time, for detail that the voxels lose
+_FINE = (
+    16.0  # metres from the middle of a scan; further out, its rings are too sparse for such cells
+)
 _TERRACE = 1.0  # metres; ground that is lower than this is another level, not a kerb's foot
 _CORNERS = np.array([key_step(x, y, 0) for x in (0, 1) for y in (0, 1)])
 
 
-def find_heights(points: Points, voxel_size: float) -> np.ndarray:
-    """(N + context,) float32 metres, with nothing known of a sensor."""
+def find_heights(points: Points, voxel_size: float, whole: bool = True) -> np.ndarray:
+    """(N + context,) float32 metres, with nothing known of a sensor.
+
+    Args:
+        whole: Whether the points are all of their cloud, which may then be a scan.
+    """
     xyz = _in_metres(points.table, points.middle, voxel_size)
-    return _finite(survey_heights(xyz, max(CELL, _CELL_VOXELS * voxel_size)))
+    fine = _FINE if whole and _thins_out(xyz) else np.inf
+    return _finite(survey_heights(xyz, max(CELL, _CELL_VOXELS * voxel_size), fine))
 
 
 def scan_heights(
@@ -53,6 +61,13 @@ def input_heights(
     return _interpolate(
         table, heights, cells, corners.reshape(-1, 4), len(nodes), scale, 1 / voxel_size
     )
+
+
+def _thins_out(xyz: np.ndarray) -> bool:
+    """Whether (N, 3) points crowd about the origin, as a LiDAR's do and a survey's do not."""
+    ranges = np.sort(np.abs(xyz[spread_rows(len(xyz), 200), :2]).max(1))
+    middle = ranges[len(ranges) // 2]
+    return bool(middle < _FINE and ranges[len(ranges) * 19 // 20] > 2.5 * middle)
 
 
 def _finite(heights: np.ndarray) -> np.ndarray:

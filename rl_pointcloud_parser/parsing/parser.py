@@ -91,7 +91,7 @@ class Parser(Model):
             return blank_scene(len(cloud), self.settings)
         # A tile may lie far from its cloud's sensor.
         by_sensor = partial(scan_heights, cloud=cloud, ground=ground)
-        heights_of = by_sensor if statistics is None else find_heights
+        heights_of = by_sensor if statistics is None else partial(find_heights, whole=False)
         try:
             grid = build_grid(points, self.settings, self.device, heights_of)
             features, evidence, peaks, home = self.look(grid)
@@ -112,7 +112,7 @@ class Parser(Model):
     def look(self, grid: Grid) -> tuple[Features, Evidence, Peaks, torch.Tensor]:
         """Run the CNN, and find where it sees objects. The last two are `find_peaks`' results."""
         features = self.cnn(grid.inputs, grid.levels)
-        evidence = gather_evidence(grid, features, len(self.settings.background))
+        evidence = gather_evidence(grid, features)
         peaks, home = find_peaks(evidence, self.settings.cells_of_votes, self.settings.min_voxels)
         return features, evidence, peaks, home
 
@@ -125,9 +125,9 @@ class Parser(Model):
         # The CNN may see no object in noise, so show the windows one.
         with torch.inference_mode():
             grid = build_grid(to_local(cloud, self.voxel_size), self.settings, self.device)
-            features = self.look(grid)[0]
+            features = self.cnn(grid.inputs, grid.levels)
             features.logits[:, -1], features.votes[:] = 1e3, (grid.xyz[0] - grid.xyz) / VOTE_UNIT
-            evidence = gather_evidence(grid, features, len(self.settings.background))
+            evidence = gather_evidence(grid, features)
             self.localizer(evidence, *find_peaks(evidence, self.settings.cells_of_votes, 1))
 
     def _check_gpu(self) -> None:

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from ..sparse.layers import Block, Linear, RunLSTM
-from ..sparse.rows import likeliest
 from .cnn import Features, head_width
 from .features import INPUT_WIDTH, Grid
 from .localizer.localizer import WINDOW_FEATURES, Contents
@@ -86,7 +85,7 @@ class SparseRNN(ResidualRNN):
 
     def forward(self, grid: Grid, features: Features, contents: Contents) -> Logits:
         """The scene's pass takes the voxels that the CNN doubts, and corrects them in place."""
-        doubtful = (likeliest(features.logits)[0] < _SURE).nonzero()[:, 0]
+        doubtful = (features.softmax.highest < _SURE).nonzero()[:, 0]
         inner, count = contents.rows.to(doubtful.device), len(doubtful)
         rows = torch.cat([doubtful, inner])
         above = grid.levels[0].parent.take(rows)

@@ -92,17 +92,14 @@ def voxelise(rows: Tensor) -> Voxels:
 def pyramid(keys: Tensor, depth: int) -> list[Level]:
     """The `depth` finest levels over (M,) ascending keys, M > 0, each with twice the cell size."""
     coarse_keys, parent, siblings = _coarsen(keys)
-    if not uses_numba(keys):  # every further level would cost a GPU one more wait
+    above = pyramid(coarse_keys, depth - 1) if depth > 1 else []
+    if not uses_numba(keys):
         neighbours = _search_neighbours(keys)
-        above = pyramid(coarse_keys, depth - 1) if depth > 1 else []
-    elif len(keys) == 1:
-        neighbours = parent.new_full((1, 27), -1)
-        neighbours[0, CENTRE_TAP] = 0
-        above = pyramid(coarse_keys, depth - 1) if depth > 1 else []
     else:
-        above = pyramid(coarse_keys, max(depth - 1, 1))
-        neighbours = _neighbours(keys, parent, siblings, above[0].neighbours)
-    return [Level(neighbours, parent, siblings), *above][:depth]
+        uncles = above[0].neighbours if above else call(_neighbours_from_the_top, coarse_keys)
+        neighbours = new_tensor(len(keys), 27, dtype=torch.int32)
+        call(_look_up, len(keys), _PIECE, keys, parent, siblings, uncles, neighbours)
+    return [Level(neighbours, parent, siblings), *above]
 
 
 def join(pyramids: list[list[Level]]) -> list[Level]:
@@ -208,16 +205,20 @@ def _average(
     means: np.ndarray,
     inverse: np.ndarray,
 ) -> None:
+    last = rows.shape[1] - 1
     for voxel in range(begin, end):
         first, stop = np.uint64(starts[voxel]), np.uint64(starts[voxel + 1])
-        for i in range(first, stop):
-            inverse[order[i]] = voxel
         share = 1 / (stop - first)
-        for c in range(rows.shape[1]):
-            summed = 0.0
+        for c in range(0, last + 1, 5):  # five columns at a time, as a loop's end is mispredicted
+            c1, c2, c3, c4 = min(c + 1, last), min(c + 2, last), min(c + 3, last), min(c + 4, last)
+            s0 = s1 = s2 = s3 = s4 = 0.0
             for i in range(first, stop):
-                summed += rows[order[i], c]
-            means[c, voxel] = summed * share
+                row = order[i]
+                inverse[row] = voxel
+                s0, s1, s2 = s0 + rows[row, c], s1 + rows[row, c1], s2 + rows[row, c2]
+                s3, s4 = s3 + rows[row, c3], s4 + rows[row, c4]
+            for column, summed in ((c, s0), (c1, s1), (c2, s2), (c3, s3), (c4, s4)):
+                means[column, voxel] = summed * share
 
 
 def _coarsen(keys: Tensor) -> tuple[Tensor, ...]:
@@ -244,11 +245,19 @@ def _group(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return coarse_keys[:count], parent, siblings
 
 
-def _neighbours(keys: Tensor, parent: Tensor, siblings: Tensor, above: Tensor) -> Tensor:
-    # Row 0 answers for a neighbour of the parent that is empty.
-    siblings = torch.nn.functional.pad(siblings, (0, 0, 1, 0), value=-1)
-    neighbours = new_tensor(len(keys), 27, dtype=torch.int32)
-    call(_look_up, len(keys), _PIECE, keys, parent, siblings, above, neighbours)
+@kernel
+def _neighbours_from_the_top(keys: np.ndarray) -> np.ndarray:
+    """(M, 27), by way of every coarser level up to a single cell."""
+    levels = []
+    while len(keys) > 1:
+        coarse_keys, parent, siblings = _group(keys)
+        levels.append((keys, parent, siblings))
+        keys = coarse_keys
+    neighbours = np.full((1, 27), -1, np.int32)
+    neighbours[0, CENTRE_TAP] = 0
+    for keys, parent, siblings in levels[::-1]:
+        above, neighbours = neighbours, np.empty((len(keys), 27), np.int32)
+        _look_up_rows(keys, parent, siblings, above, neighbours)
     return neighbours
 
 
@@ -281,8 +290,16 @@ def _look_up(
     above: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for i in range(start, stop):
-        own, uncles, row = keys[i] & 7, above[np.uint32(parent[i])], out[i]
-        taps, octants = _PARENT_TAP[own], _OCTANT[own]
+    _look_up_rows(keys[start:stop], parent[start:], siblings, above, out[start:])
+
+
+@kernel
+def _look_up_rows(
+    keys: np.ndarray, parent: np.ndarray, siblings: np.ndarray, above: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(keys)):
+        own, uncles = np.uint64(keys[i] & 7), np.uint32(parent[i])
         for tap in range(27):
-            row[tap] = siblings[np.uint32(uncles[taps[tap]] + 1), octants[tap]]
+            uncle = above[uncles, _PARENT_TAP[own, tap]]
+            # With no branch: the bits of an empty uncle, -1, make the result -1.
+            out[i, tap] = siblings[np.uint32(max(uncle, 0)), _OCTANT[own, tap]] | uncle >> 31

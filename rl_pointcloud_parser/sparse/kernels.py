@@ -156,6 +156,18 @@ def linear(
 
 
 @SharedKernel
+def perceptron(
+    start: int, stop: int, x: ndarray, layers: tuple[ndarray, ...], out: ndarray
+) -> None:
+    """Three `layers`, each a weight and a bias, with a ReLU after each of the first two."""
+    first = np.empty((stop - start, len(layers[2])), np.float32)
+    second = np.empty((stop - start, len(layers[4])), np.float32)
+    affine(x[start:], layers[0], layers[1], 0.0, first)
+    affine(first, layers[2], layers[3], 0.0, second)
+    affine(second, layers[4], layers[5], NO_FLOOR, out[start:stop])
+
+
+@SharedKernel
 def quantised_linear(
     first: int,
     end: int,
@@ -173,16 +185,23 @@ def quantised_linear(
     """
     staged = np.empty((TILE, len(pairs)), pairs.dtype)
     for start in range(first, end, TILE):
-        stop, squares = min(start + TILE, end), full(1e-12)
-        for i in range(start, stop):
-            for c in range(0, x.shape[1], LANES):
-                squares = maximum(squares, load(x, i, c) * load(x, i, c))
-        gain = LARGEST_VALUE / np.sqrt(total(squares))
+        stop = min(start + TILE, end)
+        gain = _gain_for(x[start:stop], 1e-6)
         for i in range(stop - start):
             for c in range(0, x.shape[1], LANES):
                 store(staged, i, c, load(x, start + i, c) * full(gain))
         affine(staged, pairs, bias, NO_FLOOR, out[start:stop], unit / gain)
         _add_rows(skip, rows[start:stop], out[start:])
+
+
+@kernel
+def _gain_for(x: ndarray, least: float) -> float:
+    """What scales `x`, and any value up to `least`, to fit the 16-bit products."""
+    squares = full(0)
+    for i in range(len(x)):
+        for c in range(0, x.shape[1], LANES):
+            squares = maximum(squares, load(x, i, c) * load(x, i, c))
+    return LARGEST_VALUE / max(np.sqrt(total(squares)), least)
 
 
 @kernel
@@ -259,27 +278,34 @@ def _sigmoid(x: Any) -> Any:
 
 @SharedKernel
 def lstm(
-    start: int, stop: int, x: ndarray, weight: ndarray, bias: ndarray, run: int, out: ndarray
+    start: int,
+    stop: int,
+    x: ndarray,
+    weight: ndarray,
+    scale: float,
+    bias: ndarray,
+    run: int,
+    out: ndarray,
 ) -> None:
     """An LSTM over each `run` rows, of which a piece has up to `RUNS_AT_ONCE`.
 
-    `weight` is (2 C, 4 C), from [x, h] to the gates i, f, g, o.
+    `weight` is (2 C, 4 C), from [x, h] to the gates i, f, g, o. With a `scale`, it is in int16.
     """
-    width = x.shape[1]
-    joined = np.zeros((RUNS_AT_ONCE, 2 * width), np.float32)
+    width, gain = x.shape[1], _gain_for(x[start:stop], 1.0) if scale else 1.0
+    joined = np.zeros((RUNS_AT_ONCE, len(weight)), weight.dtype)
     cell = np.zeros((RUNS_AT_ONCE, width), np.float32)
     gates = np.empty((RUNS_AT_ONCE, 4 * width), np.float32)
     for step in range(run):
         runs = (stop - start - step + run - 1) // run
         for r in range(runs):
             for c in range(0, width, LANES):
-                store(joined, r, c, load(x, start + r * run + step, c))
-        affine(joined, weight, bias, NO_FLOOR, gates[:runs])
+                store(joined, r, c, load(x, start + r * run + step, c) * full(gain))
+        affine(joined, weight, bias, NO_FLOOR, gates[:runs], 1 / (gain * scale))
         for r in range(runs):
             for c in range(0, width, LANES):
                 kept = _sigmoid(load(gates, r, width + c)) * load(cell, r, c)
                 new = _sigmoid(load(gates, r, c)) * _tanh(load(gates, r, 2 * width + c))
                 hidden = _sigmoid(load(gates, r, 3 * width + c)) * _tanh(kept + new)
                 store(cell, r, c, kept + new)
-                store(joined, r, width + c, hidden)
+                store(joined, r, width + c, hidden * full(gain))
                 store(out, start + r * run + step, c, hidden)

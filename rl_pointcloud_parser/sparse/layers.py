@@ -38,7 +38,7 @@ def use_half_precision(network: nn.Module) -> None:
             continue
         if FAST_FLOAT16 and isinstance(layer, Linear) and not layer.last:
             layer.stored = torch.half
-        if FAST_INT16 and isinstance(layer, Block | Linear):
+        if FAST_INT16 and isinstance(layer, Block | Linear | RunLSTM):
             layer.quantise()
 
 
@@ -84,6 +84,17 @@ class Linear(nn.Module):
         return gradients.run_linear(
             x, self.weight, self.bias, False, skip, rows, self.stored, self._quantised
         )
+
+
+def perceptron(x: Tensor, first: Linear, second: Linear, last: Linear) -> Tensor:
+    """Three layers, with a ReLU after each of the first two."""
+    if not _fused(x):
+        return last(second.activate(first.activate(x)))
+    check_rows(x, len(first.weight))
+    layers = tuple(as_array(p) for each in (first, second, last) for p in (each.weight, each.bias))
+    out = new_tensor(len(x), last.weight.shape[1])
+    call(kernels.perceptron, len(x), kernels.TILE // 2, x.float(), layers, out)
+    return out
 
 
 class PlainSkip(nn.Module):
@@ -175,6 +186,15 @@ class RunLSTM(nn.Module):
         super().__init__()
         self.run = run
         self.cell = nn.LSTM(width, width, batch_first=True)
+        self._quantised: tuple[np.ndarray, float] | None = None
+
+    def quantise(self) -> None:
+        """From now on, infer on the CPU with a 16-bit copy of the present weights."""
+        self._quantised = as_pairs(self._joined()[0].detach().double().numpy())
+
+    def _joined(self) -> tuple[Tensor, Tensor]:
+        from_x, from_h, *biases = self.cell.parameters()
+        return torch.cat([from_x, from_h], 1).T, torch.add(*biases)[None]
 
     def forward(self, x: Tensor) -> Tensor:
         count, width = x.shape
@@ -182,10 +202,10 @@ class RunLSTM(nn.Module):
             return x
         if _fused(x):
             check_rows(x, self.cell.input_size)
-            from_x, from_h, *biases = self.cell.parameters()
-            weight, bias = torch.cat([from_x, from_h], 1).T, torch.add(*biases)[None]
             out, piece = new_tensor(count, width, dtype=x.dtype), kernels.RUNS_AT_ONCE * self.run
-            call(kernels.lstm, count, piece, x, weight, bias, self.run, out)
+            weight, bias = self._joined()
+            pairs, scale = self._quantised or (weight, 0.0)
+            call(kernels.lstm, count, piece, x, pairs, scale, bias, self.run, out)
             return out
         x = x.to(next(self.cell.parameters()).dtype)
         runs = functional.pad(x, (0, 0, 0, -count % self.run)).view(-1, self.run, width)

@@ -1,27 +1,36 @@
 """Reductions of rows, where torch's own are slow on the CPU or do not repeat on a GPU."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..jit import fast_kernel
 from ..threads import SharedKernel
 from .dispatch import uses_numba
 
 _LARGEST_SUM = 2**62
-_PIECE = 4096  # rows
-_NEGLIGIBLE = np.float32(-9)  # a logit this far below the highest adds 0.01% to a softmax's sum
+_PIECE, _TILE = 4096, 128  # rows
+_NEGLIGIBLE = np.float32(-16)  # a logit this far below the highest adds nothing to a float32 sum
 
 
-def highest(logits: Tensor) -> Tensor:
-    """(M,) greatest value in each row of (M, K) logits."""
-    return _peaks_of(logits, False)[0] if uses_numba(logits) else logits.amax(1)
+class Softmax(NamedTuple):
+    """Of each of M rows: the highest probability, its column, and the sum of the last columns."""
+
+    highest: Tensor
+    column: Tensor
+    tail: Tensor
 
 
-def likeliest(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """The highest probability in each row's softmax, and its column."""
+def likeliest(logits: Tensor, first: int = 0) -> Softmax:
+    """A summary of the softmax of (M, K) logits, whose tail begins at the column `first`."""
     if not uses_numba(logits):
-        return tuple(logits.softmax(1).max(1))  # type: ignore[return-value]
-    return _peaks_of(logits, True)
+        probabilities = logits.softmax(1)
+        return Softmax(*probabilities.max(1), probabilities[:, first:].sum(1))
+    out = tuple(np.empty(len(logits), kind) for kind in (np.float32, np.int64, np.float32))
+    _summarise(len(logits), _PIECE, logits.detach().numpy(), first, *out)
+    return Softmax(*map(torch.from_numpy, out))
 
 
 def sum_rows(values: Tensor, groups: Tensor, count: int) -> Tensor:
@@ -35,28 +44,44 @@ def sum_rows(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return whole.new_zeros(count, whole.shape[1]).index_add_(0, groups, whole) * unit
 
 
-def _peaks_of(logits: Tensor, softmax: bool) -> tuple[Tensor, Tensor]:
-    peaks, columns = logits.new_empty(len(logits)), logits.new_empty(len(logits), dtype=torch.long)
-    _peaks(len(logits), _PIECE, logits.detach().numpy(), softmax, peaks.numpy(), columns.numpy())
-    return peaks, columns
-
-
 @SharedKernel
-def _peaks(
+def _summarise(
     start: int,
     stop: int,
     logits: np.ndarray,
-    softmax: bool,
-    peaks: np.ndarray,
-    columns: np.ndarray,
+    first: int,
+    highest: np.ndarray,
+    column: np.ndarray,
+    tail: np.ndarray,
 ) -> None:
-    for i in range(start, stop):
-        peak, column = logits[i, 0], 0
-        for k in range(1, logits.shape[1]):
-            column = k if logits[i, k] > peak else column
-            peak = logits[i, k] if logits[i, k] > peak else peak
-        summed = np.float32(1)
-        for k in range(logits.shape[1] if softmax else 0):
-            if k != column and logits[i, k] - peak > _NEGLIGIBLE:
-                summed += np.exp(logits[i, k] - peak)
-        peaks[i], columns[i] = 1 / summed if softmax else peak, column
+    tile = np.zeros((logits.shape[1], _TILE), np.float32)  # by column, so that rows vectorise
+    for begin in range(start, stop, _TILE):
+        end = min(begin + _TILE, stop)
+        for i in range(end - begin):
+            for k in range(len(tile)):
+                tile[k, i] = logits[np.uint64(begin + i), k]
+        _summarise_tile(tile, first, highest[begin:end], column[begin:end], tail[begin:end])
+
+
+@fast_kernel
+def _summarise_tile(
+    tile: np.ndarray, first: int, highest: np.ndarray, column: np.ndarray, tail: np.ndarray
+) -> None:
+    peak, best = tile[0].copy(), np.zeros(_TILE, np.int32)
+    for k in range(1, len(tile)):
+        for i in range(_TILE):
+            best[i] = np.int32(k) if tile[k, i] > peak[i] else best[i]
+            peak[i] = max(peak[i], tile[k, i])
+    sums, one = np.zeros((2, _TILE), np.float32), np.float32(1)
+    for k in range(len(tile)):
+        own = sums[int(k >= first)]
+        for i in range(_TILE):
+            # The library's exp does not vectorise. This is Taylor's series at x / 32, to the 32nd.
+            x = max(tile[k, i] - peak[i], _NEGLIGIBLE) * np.float32(1 / 32)
+            x = one + x * (one + x * (np.float32(1 / 2) + x * np.float32(1 / 6)))
+            for _ in range(5):
+                x *= x
+            own[i] += x
+    for i in range(len(highest)):
+        highest[i], column[i] = one / (sums[0, i] + sums[1, i]), best[i]
+        tail[i] = sums[1, i] * highest[i]

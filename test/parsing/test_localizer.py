@@ -83,7 +83,7 @@ def test_a_windows_box_holds_the_voxels_that_it_takes_for_inside():
     view = toy_episodes(6, np.random.default_rng(0)).view
     states = view.windows.start + torch.tensor([1.0, -1, 0, -2, 2, -1, 5])
     xyz = (view.offsets + view.windows.anchors[view.window]).numpy()
-    inner = view.depths(states).amax(1) <= 0
+    inner = view.beyond(states).amax(1) <= 0
     assert 0.1 < inner.float().mean() < 0.9
     for window, box in enumerate(view.windows.boxes(states).numpy()):
         own = view.window == window

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ...sparse.layers import WIDTH_STEP, Linear
+from ...sparse.layers import WIDTH_STEP, Linear, perceptron
 
 CONTRACT, STAY, EXPAND = 0, 1, 2  # each face's actions
 
@@ -18,7 +18,7 @@ class RewardHead(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         """(A, 2) logits of the reward vector."""
-        return self.out(self.second.activate(self.first.activate(observations)))[:, :2]
+        return perceptron(observations, self.first, self.second, self.out)[:, :2]
 
 
 class DuelingDQN(nn.Module):
@@ -36,19 +36,16 @@ class DuelingDQN(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         """(A, factors, 3) terms: an action's Q is the sum of one term from each factor."""
-        hidden = self._hidden(observations)
-        advantage, value = self._advantages(hidden), self.value(hidden)[:, :1, None]
+        hidden = self.second.activate(self.first.activate(observations))
+        advantage, value = self._by_factor(self.advantage(hidden)), self.value(hidden)[:, :1, None]
         return self.unit * (advantage + (value / self.factors - advantage.mean(2, keepdim=True)))
 
     def advantages(self, observations: Tensor) -> Tensor:
         """(A, factors, 3) in the same order as the terms, which is all that a choice needs."""
-        return self._advantages(self._hidden(observations))
+        return self._by_factor(perceptron(observations, self.first, self.second, self.advantage))
 
-    def _hidden(self, observations: Tensor) -> Tensor:
-        return self.second.activate(self.first.activate(observations))
-
-    def _advantages(self, hidden: Tensor) -> Tensor:
-        return self.advantage(hidden)[:, : 3 * self.factors].reshape(-1, self.factors, 3)
+    def _by_factor(self, outputs: Tensor) -> Tensor:
+        return outputs[:, : 3 * self.factors].reshape(-1, self.factors, 3)
 
 
 def q_value(terms: Tensor, actions: Tensor) -> Tensor:

@@ -8,13 +8,13 @@ from torch import Tensor
 
 from ...jit import inlined_kernel, kernel
 from ...sparse.dispatch import as_array, call
-from ...sparse.rows import highest
+from ...sparse.rows import likeliest
 from ...threads import SharedKernel
 from ..box_codes import CENTRE
 from ..cnn import VOTE_UNIT, Features, split_head
 from ..features import Grid
 
-WINDOWS_IN_A_PIECE = 128  # that a thread takes at a time
+_WINDOWS_IN_A_PIECE = 128  # that a thread takes at a time
 _LEAST_OBJECTNESS = 0.25
 _CHUNK = 32  # consecutive voxels lie close together, so one test rules out this many
 
@@ -44,24 +44,21 @@ class Evidence:
     objectness: Tensor
 
 
-def gather_evidence(grid: Grid, features: Features, backgrounds: int) -> Evidence:
-    """Keep the voxels that the CNN does not plainly give to the first `backgrounds` classes.
+def gather_evidence(grid: Grid, features: Features) -> Evidence:
+    """Keep the voxels that the CNN does not plainly give to the background.
 
     The evidence is on the CPU, wherever the CNN ran. What follows is many small steps, which a GPU
     would take longer to start than to do.
     """
     logits, votes, boxes = split_head(features.head.cpu(), features.logits.shape[1])
-    # A background class this far ahead leaves too little for the objects, and spares a softmax.
-    lead = highest(logits[:, :backgrounds]) if backgrounds else -torch.inf
-    rows = (highest(logits[:, backgrounds:]) > lead - 2).nonzero()[:, 0]
-    probabilities = logits.index_select(0, rows).T.contiguous().softmax(0)[backgrounds:]
-    kept = (probabilities.sum(0) > _LEAST_OBJECTNESS).nonzero()[:, 0]
-    rows, probabilities = rows[kept], probabilities.T.index_select(0, kept)
+    rows = (features.softmax.tail.cpu() > _LEAST_OBJECTNESS).nonzero()[:, 0]
+    probabilities = logits.index_select(0, rows).T.contiguous().softmax(0)[features.backgrounds :]
+    objectness, probabilities = probabilities.sum(0), probabilities.T.contiguous()
     xyz, boxes = grid.xyz.cpu().index_select(0, rows), boxes.index_select(0, rows)
     centres = xyz + votes.index_select(0, rows) * VOTE_UNIT
     boxes[:, CENTRE].mul_(VOTE_UNIT).add_(xyz)
-    ground, labels = xyz[:, 2] - grid.height.cpu().take(rows), probabilities.argmax(1)
-    return Evidence(rows, xyz, centres, boxes, ground, probabilities, labels, probabilities.sum(1))
+    ground, labels = xyz[:, 2] - grid.height.cpu().take(rows), likeliest(probabilities).column
+    return Evidence(rows, xyz, centres, boxes, ground, probabilities, labels, objectness)
 
 
 def inside(evidence: Evidence, low: Tensor, high: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,7 +77,7 @@ def inside(evidence: Evidence, low: Tensor, high: Tensor, wanted: Tensor) -> tup
     for _ in range(2):  # the first pass only counts
         ends = counts.cumsum()
         rows = np.empty(ends[-1], np.int64)
-        call(_inside, len(low), WINDOWS_IN_A_PIECE, voxels, low, high, wanted, counts, ends, rows)
+        call(_inside, len(low), _WINDOWS_IN_A_PIECE, voxels, low, high, wanted, counts, ends, rows)
     return torch.from_numpy(counts), torch.from_numpy(rows)
 
 

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...jit import kernel
 from ...scene import Search
+from ...sparse.dispatch import call
 from ..settings import ModelSettings
 from .agent import DuelingDQN, RewardHead
 from .evidence import Evidence
@@ -73,23 +76,39 @@ class Localizer(nn.Module):
         # Format 1's steps do not shrink, so its last state is no better than the others.
         states, scores = trace.outcome(best=self._axis_aligned)
 
-        depths, voted = view.depths(states), home.take(view.rows)
-        outside, own = depths[:, :3].maximum(depths[:, 3:]), voted == view.window
-        kept = ((outside.amax(1) < _MARGIN) | own).nonzero()[:, 0]
-        alike, agrees = view.affinity.unbind(1)
-        fit = torch.cat(
-            [outside.clamp(-2, 4), torch.stack([alike * 2, agrees * 3, own, voted < 0], 1)], 1
-        )
+        pairs = view.window, view.rows, view.beyond(states), view.affinity
         fixed = torch.stack([scores, peaks.radii.log1p() - 1.5, peaks.voters.log() / 2 - 2], 1)
-        window = view.window.take(kept)
+        kept = map(torch.from_numpy, call(_keep, *pairs, home, evidence.rows, fixed))
+        window, rows, features = kept
         return Contents(
-            window,
-            rows=evidence.rows.take(view.rows.take(kept)),
-            features=torch.cat([fit.index_select(0, kept), fixed.index_select(0, window)], 1),
-            scores=scores,
+            *(window, rows, features, scores),
             boxes=None if self._axis_aligned else view.windows.boxes(states),
             search=partial(_way, view.windows, trace),
         )
+
+
+@kernel
+def _keep(
+    window: np.ndarray,
+    seen: np.ndarray,
+    beyond: np.ndarray,
+    affinity: np.ndarray,
+    home: np.ndarray,
+    grid_rows: np.ndarray,
+    fixed: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of a view's pairs, those in or near the window and those that voted for it, as `Contents`."""
+    windows, rows, count = np.empty_like(window), np.empty_like(window), 0
+    features = np.empty((len(window), WINDOW_FEATURES), np.float32)
+    for p, w in enumerate(window):
+        voted = home[seen[p]]
+        if voted == w or max(beyond[p, 0], beyond[p, 1], beyond[p, 2]) < _MARGIN:
+            windows[count], rows[count], out = w, grid_rows[seen[p]], features[count]
+            for k in range(3):
+                out[k], out[7 + k] = min(max(beyond[p, k], -2), 4), fixed[w, k]
+            out[3], out[4] = 2 * affinity[p, 0], 3 * affinity[p, 1]
+            out[5], out[6], count = voted == w, voted < 0, count + 1
+    return windows[:count], rows[:count], features[:count]
 
 
 def _way(windows: Windows, trace: Trace) -> Search:

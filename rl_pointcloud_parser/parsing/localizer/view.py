@@ -2,19 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...sparse.dispatch import call
-from ...sparse.rows import sum_rows
+from ...jit import fast_inline, kernel
+from ...sparse.dispatch import as_array, call
 from ...threads import SharedKernel
 from ..box_codes import HEADING
-from .evidence import WINDOWS_IN_A_PIECE, Evidence, inside
-from .windows import Windows, turned
+from .evidence import Evidence, inside
+from .windows import TURN, Windows
 
 SAMPLES = 128  # at most, of a window's voxels, so that a large one costs no more to move
+_WINDOWS_IN_A_PIECE = 32  # that a thread takes at a time
 _LEAST_PROBABILITY = 0.03  # a window ignores the classes that its own voters find less likely
 _SLABS = 6  # at each face, a unit thick: three inside, three outside
 _INSIDE = 6 * _SLABS  # the first of the 4 x 4 bins that are seen from above
@@ -54,100 +56,179 @@ class View:
     facts: Tensor
     agreement: Tensor
 
-    def depths(self, states: Tensor) -> Tensor:
-        """(P, 6) units from each face outward to each voxel, in (W, 7) states."""
-        cos, sin = self.windows.axes(states).T
-        frames = torch.cat([cos[:, None], -sin[:, None], self.windows.units, states[:, :6]], 1)
-        back, units, extents = frames.index_select(0, self.window).split([2, 3, 6], 1)
-        local = turned(self.offsets, back) / units
-        return torch.cat([-local, local], 1) - extents
+    def beyond(self, states: Tensor) -> Tensor:
+        """(P, 3) units by which each voxel lies outside its window along each of that one's axes,
+        in (W, 7) states. All three are negative for a voxel inside."""
+        ends, offsets, _, yaw, units, *_ = self._arrays
+        return torch.from_numpy(call(_beyond, ends, offsets, yaw, units, states))
 
     def observe(self, states: Tensor, step: float) -> Tensor:
         """(W, observation_width) in (W, 7) states, before a move of `step` units."""
-        windows, extents = self.windows, states[:, :6]
-        bins = states.new_zeros(len(states), 2 * _BINS + _SIDES)
+        out = states.new_zeros(len(states), 2 * _BINS + 6 + self.facts.shape[1] + BOX_INPUTS)
+        call(_observe, len(states), _WINDOWS_IN_A_PIECE, self._arrays, states, float(step), out)
+        return out
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        windows = self.windows
+        clearance = (windows.anchors[:, 2] - windows.peaks.ground) / windows.units[:, 2]
         pairs = self.counts.cumsum(0), self.offsets, self.weights
-        frames = windows.axes(states), windows.units, states
-        call(_fill_bins, len(states), WINDOWS_IN_A_PIECE, *pairs, *frames, bins)
-        amounts, tilts = bins.split([2 * _BINS, _SIDES], 1)
-        bottom = (windows.anchors[:, 2] - windows.peaks.ground) / windows.units[:, 2] - states[:, 2]
-        return torch.cat(
-            [
-                *(amounts.sqrt() * 3, extents / 2 - 2, self.facts, tilts * 30),
-                ((extents[:, :3] + extents[:, 3:]) * windows.units).log() - 2,
-                (states - windows.start) / 2,
-                (bottom[:, None] / 3).tanh() * 2,
-                torch.full_like(bottom[:, None], step - 1),
-                self.agreement,
-            ],
-            1,
-        )
+        own = windows.yaw, windows.units, windows.start, clearance, self.facts, self.agreement
+        return tuple(map(as_array, pairs + own))
 
 
 def look_around(evidence: Evidence, windows: Windows) -> View:
     """Gather the evidence that W > 0 windows can reach, and sample it evenly along the curve."""
     peaks = windows.peaks
-    wanted = peaks.probabilities > _LEAST_PROBABILITY
-    counts, rows = inside(evidence, windows.low, windows.high, wanted)
-    window = torch.repeat_interleave(counts, output_size=len(rows))
-
-    alike = peaks.probabilities.take(window * wanted.shape[1] + evidence.labels.take(rows))
-    alike *= evidence.objectness.take(rows)
-    miss = evidence.centres.index_select(0, rows) - peaks.centres.index_select(0, window)
-    x, y, z = miss.square().unbind(1)
-    agrees = (1 + (x + y + z / 4) / (0.5 * peaks.radii + 0.7).square().take(window)) ** -2
-
-    stride = (counts + SAMPLES - 1) // SAMPLES
-    place = torch.arange(len(rows)) - (counts.cumsum(0) - counts).take(window)
-    sampled = alike * (place % stride.take(window) == 0)
-    weights = torch.stack([sampled, sampled * agrees], 1)
-    of_class, own = (sum_rows(weights, window, len(windows)).float() + 1e-3).unbind(1)
-    amounts = torch.stack([own * stride, of_class * stride, peaks.voters], 1).log1p() / 2 - 1.5
-    heading = peaks.boxes[:, HEADING].view(-1, 2, 2).norm(dim=2) * 3 - 1.5
+    counts, rows = inside(
+        evidence, windows.low, windows.high, peaks.probabilities > _LEAST_PROBABILITY
+    )
+    voxels = evidence.xyz, evidence.centres, evidence.labels, evidence.objectness
+    own = windows.anchors, peaks.centres, peaks.radii, peaks.probabilities
+    *pairs, seen = map(torch.from_numpy, call(_pair_up, counts, rows, *voxels, *own))
+    window, offsets, affinity, weights = pairs
+    amounts = torch.cat([seen, peaks.voters[:, None]], 1).log1p() / 2 - 1.5
+    heading = peaks.boxes[:, HEADING].reshape(-1, 2, 2).norm(dim=2) * 3 - 1.5
     vote_offset = (peaks.centres - peaks.xyz).abs() / windows.units
     return View(
-        *(windows, counts, window, rows),
-        offsets=evidence.xyz.index_select(0, rows) - windows.anchors.index_select(0, window),
-        affinity=torch.stack([alike, agrees], 1),
-        weights=weights / (2 * own).take(window)[:, None],
+        *(windows, counts, window, rows, offsets, affinity, weights),
         facts=torch.cat([windows.units.log(), amounts, peaks.probabilities * 3], 1),
         agreement=torch.cat([heading, vote_offset.log1p()], 1),
     )
 
 
+@fast_inline
+def _stride(count: int) -> int:
+    return max((count + SAMPLES - 1) // SAMPLES, 1)
+
+
+@kernel
+def _pair_up(
+    counts: np.ndarray,
+    rows: np.ndarray,
+    xyz: np.ndarray,
+    votes: np.ndarray,
+    labels: np.ndarray,
+    objectness: np.ndarray,
+    anchors: np.ndarray,
+    centres: np.ndarray,
+    radii: np.ndarray,
+    probabilities: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """A view's `window`, `offsets`, `affinity` and `weights`; and (W, 2) how much evidence each
+    window sees of its very object, and of its class."""
+    window, offsets = np.empty_like(rows), np.empty((len(rows), 3), np.float32)
+    affinity, weights = np.empty((len(rows), 2), np.float32), np.zeros((len(rows), 2), np.float32)
+    seen, first = np.empty((len(counts), 2), np.float32), 0
+    for w, count in enumerate(counts):
+        scale = 1 / (0.5 * radii[w] + 0.7) ** 2
+        for p in range(first, first + count):
+            i, miss = rows[p], 0.0
+            for axis in range(3):
+                offsets[p, axis] = xyz[i, axis] - anchors[w, axis]
+                miss += (votes[i, axis] - centres[w, axis]) ** 2 * (1 if axis < 2 else 0.25)
+            window[p], affinity[p, 0] = w, probabilities[w, labels[i]] * objectness[i]
+            affinity[p, 1] = 1 / (1 + miss * scale) ** 2
+        stride, of_class, own = _stride(count), 1e-3, 1e-3
+        for p in range(first, first + count, stride):
+            of_class, own = of_class + affinity[p, 0], own + affinity[p, 0] * affinity[p, 1]
+        for p in range(first, first + count, stride):
+            weights[p, 0] = affinity[p, 0] / (2 * own)
+            weights[p, 1] = weights[p, 0] * affinity[p, 1]
+        seen[w, 0], seen[w, 1], first = own * stride, of_class * stride, first + count
+    return window, offsets, affinity, weights, seen
+
+
+@fast_inline
+def _frame(yaw: np.ndarray, units: np.ndarray, states: np.ndarray, w: int) -> tuple[float, ...]:
+    """What `_depths` needs of a window's axes: their directions, over their units."""
+    angle = yaw[w] + np.float32(TURN) * states[w, 6]
+    cos, sin, x, y = np.cos(angle), np.sin(angle), units[w, 0], units[w, 1]
+    return cos / x, sin / x, -sin / y, cos / y, np.float32(1) / units[w, 2]
+
+
+@fast_inline
+def _depths(
+    offsets: np.ndarray, p: int, frame: tuple[float, ...], r: np.ndarray
+) -> tuple[float, ...]:
+    """Units from each of the six faces outward to a voxel, in the state `r`."""
+    x = frame[0] * offsets[p, 0] + frame[1] * offsets[p, 1]
+    y = frame[2] * offsets[p, 0] + frame[3] * offsets[p, 1]
+    z = frame[4] * offsets[p, 2]
+    return -x - r[0], -y - r[1], -z - r[2], x - r[3], y - r[4], z - r[5]
+
+
+@kernel
+def _beyond(
+    ends: np.ndarray, offsets: np.ndarray, yaw: np.ndarray, units: np.ndarray, states: np.ndarray
+) -> np.ndarray:
+    out = np.empty_like(offsets)
+    for w in range(len(ends)):
+        frame, state = _frame(yaw, units, states, w), states[w]
+        for p in range(ends[w - 1] if w else 0, ends[w]):
+            depth = _depths(offsets, p, frame, state)
+            for axis in range(3):
+                out[p, axis] = max(depth[axis], depth[axis + 3])
+    return out
+
+
 @SharedKernel
-def _fill_bins(
-    start: int,
+def _observe(
+    begin: int,
     stop: int,
-    ends: np.ndarray,
+    view: tuple[np.ndarray, ...],
+    states: np.ndarray,
+    step: float,
+    observations: np.ndarray,
+) -> None:
+    ends, offsets, weights, yaw, units, start, clearance, facts, agreement = view
+    for w in range(begin, stop):
+        state, out = states[w], observations[w]
+        bins, extents, rest = out[: 2 * _BINS], out[2 * _BINS :], out[-BOX_INPUTS + _SIDES :]
+        tilts, frame = out[-BOX_INPUTS:], _frame(yaw, units, states, w)
+        _fill_bins(offsets, weights, ends[w - 1] if w else 0, ends[w], frame, state, bins, tilts)
+        for k in range(len(bins)):
+            bins[k] = 3 * np.sqrt(bins[k])
+        for k in range(_SIDES):
+            tilts[k] *= 30
+        for k in range(6):
+            extents[k] = state[k] / 2 - 2
+        for k in range(facts.shape[1]):
+            extents[6 + k] = facts[w, k]
+        for k in range(3):
+            rest[k] = np.log((state[k] + state[k + 3]) * units[w, k]) - 2
+        for k in range(7):
+            rest[3 + k] = (state[k] - start[w, k]) / 2
+        rest[10], rest[11] = 2 * np.tanh((clearance[w] - state[2]) / 3), step - 1
+        for k in range(agreement.shape[1]):
+            rest[12 + k] = agreement[w, k]
+
+
+@kernel
+def _fill_bins(
     offsets: np.ndarray,
     weights: np.ndarray,
-    axes: np.ndarray,
-    units: np.ndarray,
-    states: np.ndarray,
+    first: int,
+    end: int,
+    frame: tuple[float, ...],
+    r: np.ndarray,
     bins: np.ndarray,
+    tilts: np.ndarray,
 ) -> None:
-    for w in range(start, stop):
-        r, out, cos, sin = states[w], bins[w], axes[w, 0], axes[w, 1]
-        first = ends[w - 1] if w else 0
-        for p in range(first, ends[w], max((ends[w] - first + SAMPLES - 1) // SAMPLES, 1)):
-            alike, own = weights[p, 0], weights[p, 1]
-            x = (cos * offsets[p, 0] + sin * offsets[p, 1]) / units[w, 0]
-            y = (cos * offsets[p, 1] - sin * offsets[p, 0]) / units[w, 1]
-            z = offsets[p, 2] / units[w, 2]
-            depth = (-x - r[0], -y - r[1], -z - r[2], x - r[3], y - r[4], z - r[5])
-            beyond = (max(depth[0], depth[3]), max(depth[1], depth[4]), max(depth[2], depth[5]))
-            along = ((x + r[0]) / (r[0] + r[3]), (y + r[1]) / (r[1] + r[4]))
-            for face in range(6):
-                if depth[face] > -3 and max(beyond[(face + 1) % 3], beyond[(face + 2) % 3]) <= 1:
-                    slab = math.ceil(min(depth[face], 3)) + 2
-                    out[2 * (face * _SLABS + slab)] += alike
-                    out[2 * (face * _SLABS + slab) + 1] += own
-                    if face % 3 < 2:
-                        side = (face - face // 3) * _SLABS + slab
-                        out[2 * _BINS + side] += own * (2 * along[1 - face % 3] - 1)
-            if max(beyond) <= 0:
-                cell = 4 * min(int(4 * along[0]), 3) + min(int(4 * along[1]), 3)
-                for total in (_INSIDE + cell, _TOTAL):
-                    out[2 * total] += alike
-                    out[2 * total + 1] += own
+    """Both weights in each bin; and in each side's slab, towards which end the evidence lies."""
+    for p in range(first, end, _stride(end - first)):
+        alike, own, depth = weights[p, 0], weights[p, 1], _depths(offsets, p, frame, r)
+        beyond = (max(depth[0], depth[3]), max(depth[1], depth[4]), max(depth[2], depth[5]))
+        along = (-depth[0] / (r[0] + r[3]), -depth[1] / (r[1] + r[4]))
+        for face in range(6):
+            if depth[face] > -3 and max(beyond[(face + 1) % 3], beyond[(face + 2) % 3]) <= 1:
+                slab = math.ceil(min(depth[face], 3)) + 2
+                bins[2 * (face * _SLABS + slab)] += alike
+                bins[2 * (face * _SLABS + slab) + 1] += own
+                if face % 3 < 2:
+                    tilts[(face - face // 3) * _SLABS + slab] += own * (2 * along[1 - face % 3] - 1)
+        if max(beyond) <= 0:
+            cell = 4 * min(int(4 * along[0]), 3) + min(int(4 * along[1]), 3)
+            for total in (_INSIDE + cell, _TOTAL):
+                bins[2 * total] += alike
+                bins[2 * total + 1] += own

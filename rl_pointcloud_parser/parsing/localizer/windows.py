@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ...jit import kernel
+from ...sparse.dispatch import call
 from ...sparse.grid import pyramid, voxelise
-from ...sparse.rows import sum_rows
 from ..box_codes import decode_boxes
 from .evidence import Evidence
 
@@ -138,44 +140,79 @@ def find_peaks(
         Those, and the (E,) peak that each voxel of evidence voted for; -1 for none.
     """
     voters = (evidence.objectness > 0.5).nonzero()[:, 0]
-    xyz, centres = evidence.xyz[voters].double(), evidence.centres[voters].double()
-    peak = _climb(centres.float(), evidence.labels[voters], vote_cells) if len(voters) else voters
-    parts = [
-        *(xyz, xyz.square(), centres, evidence.boxes[voters]),
-        *(
-            evidence.ground[voters, None],
-            evidence.probabilities[voters],
-            torch.ones_like(xyz[:, :1]),
-        ),
-    ]
-    sums = sum_rows(torch.cat(parts, 1), peak, len(voters))
-    enough = sums[:, -1] >= min_voters
-    number = (enough.cumsum(0) - 1).masked_fill(~enough, -1)
-    home = torch.full_like(evidence.rows, -1).index_put_((voters,), number[peak])
-
-    sums = sums[enough]
-    means = (sums / sums[:, -1:]).split([part.shape[1] for part in parts], 1)
-    xyz, squares, centres, boxes, ground, probabilities, _ = means
-    variance = (squares - xyz.square()).clamp(min=0) + (centres - xyz).square()
-    columns = xyz, variance, centres, boxes, ground[:, 0], probabilities, sums[:, -1]
-    return Peaks(*(column.float() for column in columns)), home
+    peak = _climb(evidence, voters, vote_cells) if len(voters) else voters
+    parts = [evidence.centres, evidence.boxes, evidence.ground[:, None], evidence.probabilities]
+    found = call(_pool, evidence.xyz, torch.cat(parts, 1), voters, peak, min_voters)
+    xyz, variance, means, counts, home = map(torch.from_numpy, found)
+    centres, boxes, ground, probabilities = means.split([part.shape[1] for part in parts], 1)
+    variance += (centres - xyz).square()
+    return Peaks(xyz, variance, centres, boxes, ground[:, 0], probabilities, counts), home
 
 
-def _climb(centres: Tensor, labels: Tensor, sides: Sequence[float]) -> Tensor:
+def _climb(evidence: Evidence, voters: Tensor, sides: Sequence[float]) -> Tensor:
     """(V,) number of the peak that lies uphill from each vote, among the votes of its class."""
-    # Cells are tall, as height is what a partly seen object's voxels least agree on.
-    cells = (centres / centres.new_tensor([[s, s, 3 * max(sides)] for s in sides])[labels]).floor()
-    cells = cells - cells.amin(0)
-    layers = cells[:, 2] % _MOST_LAYERS
-    cells[:, 2] = layers + labels * (layers.max() + 2)  # classes lie one above another, apart
-    votes = voxelise(cells)
-    around = pyramid(votes.keys, 1)[0].neighbours.long()
-    counts = torch.nn.functional.pad(votes.inverse.bincount(), (0, 1))  # row -1 is empty
-    # The row number breaks ties, and can be read back from the highest neighbour.
-    rank = counts.clone()
-    density = 2 * counts[:-1] + counts.take(around).sum(1)
-    rank[:-1] = density * len(counts) + torch.arange(len(around))
-    uphill = rank.take(around).amax(1) % len(counts)
+    sizes = np.array(sides, np.float32)
+    votes = voxelise(
+        torch.from_numpy(call(_vote_cells, evidence.centres, evidence.labels, voters, sizes))
+    )
+    uphill = call(_uphill, pyramid(votes.keys, 1)[0].neighbours, votes.counts)
+    return torch.from_numpy(uphill).take(votes.inverse)
+
+
+@kernel
+def _vote_cells(
+    centres: np.ndarray, labels: np.ndarray, voters: np.ndarray, sides: np.ndarray
+) -> np.ndarray:
+    """(V, 3) cells, in which the classes lie one above another, apart."""
+    cells, low = np.empty((len(voters), 3), np.float32), np.full(3, np.inf, np.float32)
+    tall = 3 * sides.max()  # height is what a partly seen object's voxels least agree on
+    for n, i in enumerate(voters):
+        for axis in range(3):
+            cells[n, axis] = np.floor(centres[i, axis] / (sides[labels[i]] if axis < 2 else tall))
+            low[axis] = min(low[axis], cells[n, axis])
+    cells -= low
+    layers = min(cells[:, 2].max() + 1, _MOST_LAYERS)
+    for n, i in enumerate(voters):
+        cells[n, 2] = int(cells[n, 2]) % _MOST_LAYERS + labels[i] * (layers + 1)
+    return cells
+
+
+@kernel
+def _uphill(neighbours: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(C,) the cell that each reaches in 16 steps to the densest neighbour. Later rows win ties."""
+    rank, uphill = 2 * counts, np.arange(len(counts))
+    for cell in range(len(counts)):
+        for other in neighbours[cell]:
+            rank[cell] += counts[other] if other >= 0 else 0
+    rank = rank * len(counts) + uphill
+    for cell in range(len(counts)):
+        for other in neighbours[cell]:
+            if other >= 0 and rank[other] > rank[uphill[cell]]:
+                uphill[cell] = other
     for _ in range(4):
-        uphill = uphill.take(uphill)
-    return uphill.take(votes.inverse)
+        uphill = uphill[uphill]
+    return uphill
+
+
+@kernel
+def _pool(
+    xyz: np.ndarray, values: np.ndarray, voters: np.ndarray, peak: np.ndarray, least: int
+) -> tuple[np.ndarray, ...]:
+    """For the peaks of `least` voters or more: the mean and variance of their `xyz`, the mean of
+    their `values`, and their count. Last, each voxel's peak among those."""
+    counts = np.bincount(peak) if len(peak) else peak
+    number, home = np.cumsum(counts >= least) - 1, np.full(len(xyz), -1)
+    sizes = counts[counts >= least].astype(np.float32)
+    sums = np.zeros((len(sizes), 6 + values.shape[1]))
+    for n, i in enumerate(voters):
+        if counts[peak[n]] >= least:
+            home[i] = number[peak[n]]
+            own = sums[home[i]]
+            for axis in range(3):
+                own[axis] += xyz[i, axis]
+                own[3 + axis] += np.float64(xyz[i, axis]) ** 2
+            for k in range(values.shape[1]):
+                own[6 + k] += values[i, k]
+    means = sums / sizes.reshape(-1, 1)
+    variance = np.maximum(means[:, 3:6] - means[:, :3] ** 2, 0).astype(np.float32)
+    return means[:, :3].astype(np.float32), variance, means[:, 6:].astype(np.float32), sizes, home

@@ -24,16 +24,17 @@ _STACKED = 0.3  # the share of a floor that has another under it, if it is an up
 _SPARSE, _COARSEST = 1.5, 4.0  # points a column, under which cells are doubled; up to these metres
 
 
-def survey_heights(xyz: np.ndarray, cell: float = CELL) -> np.ndarray:
+def survey_heights(xyz: np.ndarray, cell: float = CELL, fine: float = np.inf) -> np.ndarray:
     """(N,) float32 metres above the ground, of (N, 3) level float32 points near the origin.
 
     Args:
         cell: Metres, the least side of the cells in which the ground is sought.
+        fine: Metres from the origin, beyond which cells grow.
     """
-    relief = find_relief(xyz, cell)
+    relief = find_relief(xyz, cell, fine)
     ground = find_floors(relief)
     while cell < _COARSEST and _too_sparse(relief, ground, cell):
-        relief = find_relief(xyz, cell := 2 * cell)
+        relief = find_relief(xyz, cell := 2 * cell, fine)
         ground = find_floors(relief)
     columns, lowest = relief.columns, floor_map(relief, ground)
     heights = lowest.heights(xyz, columns)
