@@ -1,4 +1,4 @@
-# A Nav2 local costmap that is marked by obstacle_points. Merge it into your Nav2 parameters.
+# Nav2's costmaps, from obstacle_points and occupancy. Merge them into your Nav2 parameters.
 local_costmap:
   local_costmap:
     ros__parameters:
@@ -75,6 +75,26 @@ local_costmap:
           min_obstacle_height: -1000.0
           max_obstacle_height: 10000.0
 
+      inflation_layer:
+        plugin: nav2_costmap_2d::InflationLayer
+        inflation_radius: 0.6
+
+global_costmap:
+  global_costmap:
+    ros__parameters:
+      global_frame: odom  # the nodes' fixed_frame; map, under SLAM
+      robot_base_frame: base_link
+      rolling_window: true
+      width: 60
+      height: 60
+      resolution: 0.05
+      robot_radius: 0.3
+      track_unknown_space: true
+      plugins: [static_layer, inflation_layer]
+      static_layer:
+        plugin: nav2_costmap_2d::StaticLayer
+        map_topic: /occupancy
+        map_subscribe_transient_local: true
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
         inflation_radius: 0.6

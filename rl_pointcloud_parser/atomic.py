@@ -9,18 +9,24 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
+from .guard import check_outputs
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft beside `path`, with its suffix, that takes its place if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft{path.suffix}")
+    check_outputs(path)
+    (folder := path.parent.resolve()).mkdir(parents=True, exist_ok=True)
+    draft = folder / f".{uuid.uuid4().hex[:8]}.draft{path.suffix}"
     try:
         yield draft
         with draft.open("rb") as written:
             os.fsync(written.fileno())
-        draft.replace(path)
+        draft.replace(folder / path.name)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):  # the draft's name would puzzle
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

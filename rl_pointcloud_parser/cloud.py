@@ -22,6 +22,8 @@ class Table:
         header: Whatever else that format's writer needs to save the points as they came.
         metres: Length of one stored unit along x, y and z.
         shape: Height and width of an organised cloud.
+        crs: The coordinate reference system as WKT, if the file states one.
+        withheld: (N,) bool, the rows that the file marks as not to be used.
     """
 
     columns: dict[str, np.ndarray]
@@ -29,6 +31,8 @@ class Table:
     header: object = None
     metres: tuple[float, float, float] = (1.0, 1.0, 1.0)
     shape: tuple[int, int] | None = None
+    crs: str = ""
+    withheld: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -49,6 +53,7 @@ class Cloud:
         sensor_height: Metres from the ground up to the origin of `frame`, where that is known.
         fields: The source's other per-point arrays, by name.
         source: What a writer needs to save the cloud as it came, such as a LAS header.
+        withheld: (N,) bool, rows that have a position but count as invalid, such as LAS noise.
     """
 
     xyz: np.ndarray
@@ -61,6 +66,7 @@ class Cloud:
     sensor_height: float | None = None
     fields: dict[str, np.ndarray] = field(default_factory=dict)
     source: Table | None = field(default=None, repr=False)
+    withheld: np.ndarray | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.xyz = _numbers("xyz", self.xyz, (None, 3))
@@ -72,6 +78,8 @@ class Cloud:
             self.intensity = _numbers("intensity", self.intensity, (len(self),))
         if self.times is not None:
             self.times = _numbers("times", self.times, (len(self),))
+        if self.withheld is not None:
+            self.withheld = _numbers("withheld", np.asarray(self.withheld, "u1"), (len(self),)) > 0
         if self.pose is not None:
             self.pose = _numbers("pose", self.pose, (4, 4)).astype(np.float64)
             if not np.isfinite(self.pose).all():
@@ -95,19 +103,21 @@ class Cloud:
 
     def take(self, rows: slice | np.ndarray) -> "Cloud":
         """These rows alone, without `source`."""
-        rgb, intensity, times = (
-            None if values is None else values[rows]
-            for values in (self.rgb, self.intensity, self.times)
-        )
+        optional = {name: getattr(self, name) for name in ("rgb", "intensity", "times", "withheld")}
+        taken = {name: values[rows] for name, values in optional.items() if values is not None}
         fields = {name: values[rows] for name, values in self.fields.items()}
-        xyz = self.xyz[rows]
-        return replace(
-            self, xyz=xyz, rgb=rgb, intensity=intensity, times=times, fields=fields, source=None
-        )
+        return replace(self, xyz=self.xyz[rows], fields=fields, source=None, **taken)
 
     def valid(self) -> np.ndarray:
-        """(N,) bool: finite and not exactly (0, 0, 0), which drivers send for a missed return."""
-        return is_valid(*self.xyz.T)
+        """(N,) bool: finite, not withheld, and not the (0, 0, 0) of a missed return."""
+        valid = is_valid(*self.xyz.T)
+        return valid if self.withheld is None else valid & ~self.withheld
+
+    def usable_xyz(self) -> np.ndarray:
+        """`xyz`, with NaN in the rows that are withheld."""
+        if self.withheld is None:
+            return self.xyz
+        return np.where(self.withheld[:, None], self.xyz.dtype.type(np.nan), self.xyz)
 
 
 def is_valid(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:

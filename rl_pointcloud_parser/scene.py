@@ -8,6 +8,8 @@ import numpy as np
 LOCK = 0.9  # the R1 at which an eye window stops
 PAPER_STEPS = 200  # of the published search, for each class: under a minute a room
 POINT_COLUMNS = ("labels", "instances", "confidence", "height")  # of a scene
+# Typical metres a second of the classes that move, for a model or a map that does not say.
+USUAL_SPEEDS = {"car": 6.0, "large_vehicle": 6.0, "two_wheeler": 4.0, "person": 1.2}
 TILE_POINTS = 2_000_000  # a larger cloud is parsed in tiles
 
 

@@ -1,4 +1,4 @@
-"""Drive a simulated LiDAR down a street through the real node, and parse a simulated room.
+"""Drive a simulated LiDAR down a street through the real nodes, and parse a simulated room.
 
 python scripts/demo.py FOLDER
 """
@@ -11,13 +11,14 @@ from pathlib import Path
 
 import numpy as np
 from harness import Probe, isolate, running
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from rl_pointcloud_parser import Parser, Scene, SceneObject, write_cloud
 from rl_pointcloud_parser.io.objects import ObjectList, objects_path, write_objects
 from rl_pointcloud_parser.io.pointcloud2 import decode
 from rl_pointcloud_parser.io.transforms import stamp_of
-from rl_pointcloud_parser.pipeline.messages import DETECTIONS, LABEL_INFO
+from rl_pointcloud_parser.pipeline.messages import DETECTIONS, LABEL_INFO, OCCUPANCY_GRID
 from rl_pointcloud_parser.ros.process import ros_session
 from rl_pointcloud_parser.ros.subscriptions import qos
 from rl_pointcloud_parser.simulation.drive import build_world, drive, survey
@@ -45,6 +46,15 @@ def save(folder, name, frame, scene):
     print(f"  {len(cloud):,} points, {right.sum() / len(cloud):.0%} labelled as the simulator did")
     print(f"  objects: {', '.join(f'{count} {label}' for label, count in counts)}")
     print(f"  {path}, {objects_path(path)}, {path.with_suffix('.png')}")
+
+
+def save_grid(folder, message):
+    """Draw the occupancy as map_saver would: white is free, black taken, and grey unknown."""
+    cells = np.array(message.data).reshape(message.info.height, message.info.width)
+    shades = np.select([cells == 0, cells == 100], [254, 0], 205).astype(np.uint8)
+    Image.fromarray(shades[::-1]).save(path := folder / "occupancy.png")
+    free, taken = ((cells == value).sum() * message.info.resolution**2 for value in (0, 100))
+    print(f"Occupancy grid: {free:,.0f} square metres free and {taken:,.0f} taken\n  {path}")
 
 
 def scene_from(labelled, detections, label_info, pose):
@@ -78,9 +88,10 @@ def street(folder):
     probe.listen("labeled_points", keep=lambda message: (time.monotonic(), message))
     probe.listen("detections", DETECTIONS)
     probe.listen("label_info", LABEL_INFO, qos(1, latched=True))
-    print("Starting parser_node. Its first start compiles kernels, which takes a minute or two.")
-    with running("parser_node", model="street") as node:
-        probe.wait_until_ready("parser_node", process=node)
+    probe.listen("occupancy", OCCUPANCY_GRID, qos(1, latched=True))
+    print("Starting the nodes. Their first start compiles kernels, which takes a minute or two.")
+    with running("perception_node", model="street") as node:
+        probe.wait_until_ready("parser_node", "mapper_node", process=node)
         sent, start = {}, time.time_ns()
         for frame in frames:
             stamp = start + frame.cloud.stamp
@@ -92,12 +103,14 @@ def street(folder):
         probe.wait_for(lambda: answers and stamp_of(answers[-1][1].header.stamp) == stamp)
         probe.wait_for(lambda: detections and stamp_of(detections[-1].header.stamp) == stamp)
         label_info = probe.wait_for(lambda: probe.heard["label_info"])[-1]
+        grid = probe.wait_for(lambda: probe.heard["occupancy"])[-1]
     probe.destroy_node()
     delay = np.median([when - sent[stamp_of(m.header.stamp)] for when, m in answers])
     print(f"Street, over DDS at {RATE:g} Hz: {len(answers)} of {SCANS} scans answered, ", end="")
     print(f"with a median delay of {1e3 * delay:.0f} ms. The last one:")
     scene = scene_from(answers[-1][1], detections[-1], label_info, frames[-1].cloud.pose)
     save(folder, "street", frames[-1], scene)
+    save_grid(folder, grid)
 
 
 def room(folder):

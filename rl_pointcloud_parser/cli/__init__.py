@@ -10,7 +10,9 @@ from pkgutil import iter_modules
 
 import typer
 
-from ..errors import InputError
+from ..errors import cause_of
+from ..guard import guarding
+from ..runtime import exit_on_termination
 from ._flags import FlagFormatter, with_flags
 
 app = typer.Typer(
@@ -29,10 +31,14 @@ def main() -> None:
     flags, handler = _flags_of(sys.argv[1] if sys.argv[1:] else ""), logging.StreamHandler()
     handler.setFormatter(FlagFormatter(flags))
     logging.basicConfig(handlers=[handler])
+    exit_on_termination()
     try:
-        app()
-    except (InputError, OSError) as error:
-        sys.exit(f"rlpp: {with_flags(' '.join(str(error).split()), flags)}")
+        with guarding():
+            app()
+    except Exception as error:
+        if (cause := cause_of(error)) is None:
+            raise
+        sys.exit(f"rlpp: {with_flags(cause, flags)}")
 
 
 def _flags_of(subcommand: str) -> set[str]:

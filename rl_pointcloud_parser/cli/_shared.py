@@ -12,6 +12,9 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from ..config import Config
     from ..offline import methods
+    from ..offline.recording import Recording
+    from ..offline.replay import Replayed
+    from ..preprocessing.axes import Axes
     from ..scene import SceneObject
 
 _Item = TypeVar("_Item")
@@ -41,6 +44,10 @@ Up = Annotated[
     typer.Option(help="The axis that points up, such as z or -y.", show_default="from the points"),
 ]
 Scale = Annotated[float, typer.Option(help="Metres in one unit: 0.001 for millimetres.")]
+Columns = Annotated[
+    str | None, typer.Option(help="Names for a text file's or an array's columns: id,y,x,z.")
+]
+Crs = Annotated[str | None, typer.Option(help="In place of a LAS file's: EPSG:32633, or none.")]
 MinScore = Annotated[
     float | None,
     typer.Option(min=0, max=1, help="Leave out objects that score less. By default, the model's."),
@@ -86,6 +93,14 @@ def _checked(kind: "type[Config]", values: dict[str, Any]) -> Any:
     return kind.checked(**{name: v for name, v in values.items() if name in kind.model_fields})
 
 
+def axes(up: str | None, scale: float, columns: str | None, crs: str | None) -> "Axes":
+    """What `--up`, `--scale`, `--columns` and `--crs` say of the input."""
+    from ..io.hints import Hints
+    from ..preprocessing.axes import Axes
+
+    return Axes(up, scale, Hints.of(columns, crs))
+
+
 def method(name: str, steps: int | None) -> "methods.Method":
     """The method that `--method` and `--steps` give."""
     from ..offline.methods import Method
@@ -105,6 +120,12 @@ def progress(items: Iterable[_Item], total: int | None, doing: str) -> Iterator[
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         yield from bar.track(items, total, description=doing)
+
+
+def watch(recording: "Recording", scans: "Iterable[Replayed]") -> "Iterable[Replayed]":
+    """Say where a recording's poses come from, and show the progress through it."""
+    typer.echo(f"Poses come from {recording.poses.name}", err=True)
+    return progress(scans, recording.count, "Parsing")
 
 
 def counted(count: int, noun: str) -> str:

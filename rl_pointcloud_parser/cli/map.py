@@ -35,6 +35,8 @@ def map(
     device: shared.Device = "auto",
     up: shared.Up = None,
     scale: shared.Scale = 1.0,
+    columns: shared.Columns = None,
+    crs: shared.Crs = None,
     sensor_height: shared.SensorHeight = None,
     topic: shared.Topic = None,
     poses: shared.Poses = None,
@@ -49,14 +51,14 @@ def map(
     from ..atomic import WriteLock
     from ..config import DescriptorConfig, MapperConfig, ParserConfig
     from ..descriptor.gallery import GALLERY_FILE
+    from ..guard import check_outputs, unused_name
     from ..io.bags.writer import check_bag_path, writing_bag
     from ..io.files import CLOUD_SUFFIXES, WRITTEN_SUFFIXES, check_suffix
-    from ..io.paths import check_outputs, unused_name
+    from ..io.objects import objects_path
     from ..io.span import Span
     from ..mapping.export import grid_image, is_grid
     from ..offline.recording import Recording, Selection
     from ..offline.replay import Replay
-    from ..preprocessing.axes import Axes
     from ..viewing.picture import check_picture_name, save_picture
     from ..viewing.saved import map_scene
 
@@ -75,8 +77,11 @@ def map(
     image = grid_image(export) if export and is_grid(export) else None
     if export is not None and image is None:
         check_suffix(export, (*WRITTEN_SUFFIXES, ".yaml"))
+    # A resumed map replaces its own export, which is known by the file beside it.
+    beside = export and (image or objects_path(export))
     for path in filter(None, (export, image)):
-        if path.exists() and not (overwrite or resume):
+        own = resume and beside and export and beside.exists() and export.exists()
+        if path.resolve().exists() and not (overwrite or own):
             raise InputError(f"{path} exists: give --overwrite to replace it")
     if picture is not None:
         check_picture_name(picture)
@@ -92,9 +97,11 @@ def map(
         voxel_size=voxel_size,
         map_path=output and str(output),
     )
-    selection = Selection(topic, poses, Span(start, duration), scan_rate, Axes(up, scale))
+    selection = Selection(
+        topic, poses, Span(start, duration), scan_rate, shared.axes(up, scale, columns, crs)
+    )
     recording = Recording(source, selection, parsing)
-    check_outputs([output, export, image, bag, picture], recording.inputs)
+    check_outputs(output, export, image, bag, picture)
     if recording.poses.missing:
         raise InputError(f"a map needs poses: {recording.poses.missing}")
     typer.echo(f"Poses come from {recording.poses.name}", err=True)

@@ -57,6 +57,8 @@ def match(
     device: shared.Device = "auto",
     up: shared.Up = None,
     scale: shared.Scale = 1.0,
+    columns: shared.Columns = None,
+    crs: shared.Crs = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
 ) -> None:
     """Find objects like an example, name them from a gallery, or pair two clouds of one place."""
@@ -75,9 +77,8 @@ def match(
         raise InputError(f"--gallery takes the folder, not the file {gallery}")
 
     from ..offline.match import Matcher
-    from ..preprocessing.axes import Axes
 
-    matcher = Matcher(model, descriptor, device, Axes(up, scale), gallery)
+    matcher = Matcher(model, descriptor, device, shared.axes(up, scale, columns, crs), gallery)
     if gallery and (first is None or add is not None):
         if first and add is not None:
             matcher.add(gallery, add, first, id_)

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,8 +11,6 @@ from ..errors import InputError
 from . import _shared as shared
 
 if TYPE_CHECKING:
-    from ..offline.recording import Recording
-    from ..offline.replay import Replayed
     from ..offline.scans import RecordingParser
 
 
@@ -33,6 +30,8 @@ def parse(
     device: shared.Device = "auto",
     up: shared.Up = None,
     scale: shared.Scale = 1.0,
+    columns: shared.Columns = None,
+    crs: shared.Crs = None,
     sensor_height: shared.SensorHeight = None,
     file_format: Annotated[
         str | None,
@@ -40,6 +39,9 @@ def parse(
     ] = None,
     classification: Annotated[
         bool, typer.Option("--classification", help="Also set the LAS classification codes.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Also replace a file that is no earlier result.")
     ] = False,
     method: shared.Method = "fast",
     steps: shared.Steps = None,
@@ -60,7 +62,6 @@ def parse(
     from ..io.files import WRITTEN_SUFFIXES, check_suffix
     from ..offline.cluster import runner
     from ..offline.files import FileParser
-    from ..preprocessing.axes import Axes
     from ..viewing.picture import check_picture_name
 
     if not source.exists():
@@ -78,7 +79,13 @@ def parse(
     config, matching = shared.configs(
         [ParserConfig, DescriptorConfig], settings, model=model, min_score=min_score, **options
     )
-    files = FileParser(config, Axes(up, scale), classification, shared.method(method, steps))
+    files = FileParser(
+        config,
+        shared.axes(up, scale, columns, crs),
+        classification,
+        shared.method(method, steps),
+        overwrite,
+    )
     kind = _kind_of(source, output, poses)
     output = _file_output(source, output, suffix) if kind == "file" else output
     written = " and ".join(str(path) for path in (output, picture) if path)
@@ -107,7 +114,7 @@ def parse(
     if kind == "recording":
         if scheduler:
             raise InputError("a recording's scans follow on one another: leave out --scheduler")
-        scans, used = parser.parse(source, output, suffix, picture, _watch)
+        scans, used = parser.parse(source, output, suffix, picture, shared.watch)
         typer.echo(f"{shared.counted(scans, 'scan')} with {used}: wrote {written}")
     elif output is None or output.suffix.lower() == ".mcap" or picture is not None:
         raise InputError(f"a folder of separate {kind} needs -o FOLDER and no --picture")
@@ -143,11 +150,6 @@ def _file_output(source: Path, output: Path | None, suffix: str | None) -> Path 
     if suffix and (output is None or output.suffix.lower() != suffix):
         raise InputError(f"--format {suffix[1:]} needs -o FOLDER; a file's suffix is its format")
     return output
-
-
-def _watch(recording: "Recording", scans: Iterable["Replayed"]) -> Iterable["Replayed"]:
-    typer.echo(f"Poses come from {recording.poses.name}", err=True)
-    return shared.progress(scans, recording.count, "Parsing")
 
 
 def _parse_folder(

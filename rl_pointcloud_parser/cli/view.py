@@ -38,6 +38,8 @@ def view(
     steps: shared.Steps = None,
     device: shared.Device = "auto",
     up: shared.Up = None,
+    columns: shared.Columns = None,
+    crs: shared.Crs = None,
 ) -> None:
     """Show a cloud in a window or, where there is no screen, write it to NAME.view.png.
 
@@ -46,7 +48,6 @@ def view(
     from rich.console import Console
     from rich.text import Text
 
-    from ..preprocessing.axes import Axes
     from ..scene import TILE_POINTS
     from ..viewing.animation import save_animation
     from ..viewing.display import display
@@ -59,9 +60,10 @@ def view(
     if output is not None and not animated:
         check_picture_name(output)
     path = path.expanduser().absolute()
-    cloud, scene, true_labels = read_saved(path, truth and truth.expanduser())
+    axes = shared.axes(up, 1.0, columns, crs)
+    cloud, scene, true_labels = read_saved(path, truth and truth.expanduser(), axes.hints)
     if cloud.pose is None:
-        cloud = Axes(up).levelled(cloud)
+        cloud = axes.levelled(cloud)
     if animated or by == "activity":
         if len(cloud) > TILE_POINTS and chosen.tiles:
             raise InputError(f"the search is kept for up to {TILE_POINTS:,} points: crop the cloud")

@@ -27,10 +27,12 @@ class Thresholds:
     Attributes:
         alike: They are the same sort of thing.
         same: They are one object, seen twice.
+        named: An object takes an example's name.
     """
 
     alike: float
     same: float
+    named: float
 
 
 class Descriptor:
@@ -120,7 +122,9 @@ def restore(
 ) -> tuple[Siamese, Thresholds]:
     """The network and the thresholds that a model file holds."""
     try:
-        thresholds = Thresholds(**settings["thresholds"])
+        thresholds = Thresholds(
+            **{"named": settings["thresholds"]["alike"], **settings["thresholds"]}
+        )
         network = Siamese(Architecture(**{k: v for k, v in settings.items() if k != "thresholds"}))
         network.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError) as error:

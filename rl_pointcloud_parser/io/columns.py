@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from ..errors import InputError
 
 Columns = dict[str, np.ndarray]
 
-DEGREES = (
-    "x and y are longitude and latitude, not lengths: reproject the cloud to a CRS in metres, "
-    "such as its UTM zone (pdal translate IN OUT reprojection "
-    "--filters.reprojection.out_srs=EPSG:326xx)"
+REPROJECT = (
+    "reproject the cloud to a CRS in metres, such as its UTM zone (pdal translate IN OUT "
+    "reprojection --filters.reprojection.out_srs=EPSG:326xx)"
 )
+DEGREES = f"x and y are longitude and latitude, not lengths: {REPROJECT}"
+NAME_THEM = "name the columns in order, as `columns` id,y,x,z does, or in a header row"
 UNIT = re.compile(r"[(\[](.+)[)\]]|[_ ](mm|cm|m|ft)$")  # as in "x (mm)" and "x_mm"
 # Each role's spellings, as `plain_name` gives them, in order of preference.
 _AXES = (
@@ -32,6 +34,13 @@ _CHANNELS = (
 )
 # In a labelled cloud `rgb` shows the class, and the sensor's own colour moves aside.
 _PACKED = ("sensorrgb", "rgb", "rgba")
+# Readers of PCD and PLY expect 8 bits, so deeper colour lies beside that.
+_DEEP = ("red16", "green16", "blue16")
+_OTHERS = (  # what else a header may name, in lower case
+    *("id", "no", "nr", "num", "number", "pt", "pid", "point", "name", "index", "idx", "code"),
+    *("t", "time", "timestamp", "stamp", "gpstime", "n", "e", "h", "el", "px", "py", "pz"),
+    *("range", "distance", "azimuth", "ring", "row", "col", "lat", "lon", "long", "alt"),
+)
 _INTENSITY = ("intensity", "intensities", "i", "reflectance", "remission")
 
 logger = logging.getLogger(__name__)
@@ -53,6 +62,12 @@ def names_axes(names: list[str]) -> bool:
     """Whether a row of words names at least two coordinates, as a header does and a title not."""
     spellings = (*_AXES, ("latitude", "lat"), ("longitude", "lon", "long"))
     return sum(find(names, each) is not None for each in spellings) >= 2
+
+
+def names_columns(words: list[str]) -> bool:
+    """Whether a row of words, if it has one for each column, is a header rather than a title."""
+    known = {*chain(*_AXES, *_CHANNELS, _INTENSITY, _OTHERS)}
+    return 2 * sum(plain_name(word) in known for word in words) >= len(words)
 
 
 def axis_names(names: Iterable[str]) -> list[str]:
@@ -92,16 +107,17 @@ def to_cloud(table: Table) -> Cloud:
         xyz[:, index] = axis
     if table.metres != (1, 1, 1):
         xyz *= table.metres
-    rgb, intensity = take_colour(fields), _take(fields, _INTENSITY)
-    if intensity is not None:
-        intensity = intensity.astype(intensity.dtype.newbyteorder("="))
+    rgb, intensity, withheld = take_colour(fields), _take_intensity(fields), table.withheld
+    if withheld is None and (flag := _numeric(fields, ("withheld",))):  # from a converted LAS
+        withheld = fields[flag] == 1
     # Formats with fixed fields, and sensors that lack one, fill it with zeros.
     return Cloud(
         xyz,
         rgb=rgb if rgb is not None and rgb.any() else None,
-        intensity=intensity if intensity is not None and intensity.any() else None,
+        intensity=intensity,
         fields=fields,
         source=table,
+        withheld=withheld if withheld is not None and withheld.any() else None,
     )
 
 
@@ -114,6 +130,8 @@ def to_table(cloud: Cloud, format: str, added: Mapping[str, np.ndarray]) -> Tabl
     if source is None or source.format != format:
         if source is not None and source.metres != (1, 1, 1):
             logger.warning("a change of format drops the input's unit, so the output is in metres")
+        if source is not None and source.crs:
+            logger.warning("only LAS and LAZ hold a CRS, so this cloud's file has none")
         source = Table({}, format)
     columns = _stored_columns(cloud, source) or _fresh_columns(cloud, source)
     for name, values in added.items():
@@ -141,7 +159,8 @@ def free_name(name: str, taken: Iterable[str]) -> str:
 def numeric_name(name: str, values: np.ndarray) -> str:
     """A column's name as one ASCII word, for a binary format. A column of text is refused."""
     if values.dtype.kind not in "fiu":
-        raise InputError(f"field {name!r} holds text, which only a .csv file can keep")
+        held = "text" if values.dtype.kind in "OSU" else values.dtype
+        raise InputError(f"field {name!r} holds {held}, which only a .csv file can keep")
     return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)
 
 
@@ -173,60 +192,55 @@ def flattened(columns: Columns) -> Columns:
     return flat
 
 
-def name_columns(arrays: list[np.ndarray], intensity_first: bool = False) -> Columns:
-    """Name columns that have no header: x y z, then intensity and colour where their values tell.
-
-    `intensity_first` says that the format puts intensity before colour, as PTS does.
-    """
-    if len(arrays) < 3:
-        raise InputError(f"a point needs x, y and z, but rows have {len(arrays)} columns")
-    names = ["x", "y", "z", *(f"column_{index + 1}" for index in range(3, len(arrays)))]
-    starts = [start for start in (3, 4) if _is_colour(arrays[start : start + 3])]
-    if len(starts) == 2 and not intensity_first:
-        logger.warning("colour may begin in column 4 or 5, so it is not used: add a header row")
-    elif starts:
-        names[starts[-1] : starts[-1] + 3] = "red", "green", "blue"
-    if len(arrays) in (4, 5) or names[4:5] == ["red"]:
-        names[3] = "intensity"
-    return dict(zip(names, arrays, strict=True))
-
-
-def _is_colour(arrays: list[np.ndarray]) -> bool:
-    if len(arrays) < 3 or any(array.dtype.kind not in "fiu" for array in arrays):
-        return False
-    values = np.stack(arrays, axis=1)
-    if not ((values >= 0) & (values <= 65535)).all():
-        return False
-    if (values <= 1).all():
-        return not np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01)  # normals
-    return bool((values % 1 == 0).all())
-
-
 def _numeric(fields: Columns, spellings: Iterable[str]) -> str | None:
     scalars = (name for name, a in fields.items() if a.ndim == 1 and a.dtype.kind in "fiu")
     return find(scalars, spellings)
 
 
-def _take(fields: Columns, spellings: Iterable[str]) -> np.ndarray | None:
-    name = _numeric(fields, spellings)
-    return None if name is None else fields.pop(name)
+def _take_intensity(fields: Columns) -> np.ndarray | None:
+    """Remove and give the first such column that is not all zeros, as LAS's own often is."""
+    names = [name for spelling in _INTENSITY if (name := _numeric(fields, (spelling,)))]
+    for name in names:
+        if (values := fields.pop(name)).any():
+            return values.astype(values.dtype.newbyteorder("="))
+    return None
 
 
 def take_colour(fields: Columns) -> np.ndarray | None:
     """Remove the colour columns, and give them as (N, 3) uint8."""
-    if (name := _numeric(fields, _PACKED)) and fields[name].itemsize == 4:
-        return unpack_rgb(fields.pop(name))
-    names = [name for spellings in _CHANNELS if (name := _numeric(fields, spellings))]
-    if len(names) < 3:
-        return None
-    rgb = np.nan_to_num(np.stack([fields.pop(name) for name in names], axis=1))
-    # The type does not give the depth: many LAS files keep 8-bit colour in 16-bit fields.
+    if (rgb := _take_stored_colour(fields)) is None or rgb.dtype == np.uint8:
+        return rgb
+    # The type does not give the depth: LAS files keep 8, 12 or 16 bits in 16-bit fields.
     top = rgb.max(initial=0)
     if top > 255:
-        rgb = rgb // 256
+        rgb = rgb // (16 if top < 4096 else 256)
     elif rgb.dtype.kind == "f" and top <= 1:
         rgb = np.rint(rgb * 255)
     return rgb.clip(0, 255).astype(np.uint8)
+
+
+def _take_stored_colour(fields: Columns) -> np.ndarray | None:
+    rgb = None
+    if (name := _numeric(fields, _PACKED)) and fields[name].itemsize == 4:
+        rgb = unpack_rgb(fields.pop(name))
+    for channels in ([] if rgb is not None else _CHANNELS, [(name,) for name in _DEEP]):
+        if len(names := [name for each in channels if (name := _numeric(fields, each))]) == 3:
+            rgb = np.nan_to_num(np.stack([fields.pop(name) for name in names], axis=1))
+    return rgb
+
+
+def _deep_colour(cloud: Cloud) -> np.ndarray | None:
+    """(N, 3) uint16, if the cloud's colour is still its source's and was finer than 8 bits."""
+    stored = cloud.source.columns if cloud.source else {}
+    if (rgb := _take_stored_colour(dict(stored))) is None or rgb.dtype == np.uint8:
+        return None
+    if rgb.dtype.kind == "f" and rgb.max(initial=0) <= 1:
+        deep = (np.abs(rgb * 255 - np.rint(rgb * 255)) > 0.15).any()  # more than rounded digits
+        rgb = np.rint(rgb * 65535.0)
+    else:
+        deep = rgb.max(initial=0) > 255 and (rgb % 256).any() and (rgb % 257).any()
+    same = deep and np.array_equal(take_colour(dict(stored)), cloud.rgb)  # type: ignore[arg-type]
+    return rgb.clip(0, 65535).astype(np.uint16) if same else None
 
 
 def _stored_columns(cloud: Cloud, source: Table) -> Columns | None:
@@ -249,11 +263,19 @@ def _fresh_columns(cloud: Cloud, source: Table) -> Columns:
     xyz = cloud.xyz / source.metres if source.format == "las" else cloud.xyz
     columns = dict(zip("xyz", xyz.T, strict=True))
     if cloud.rgb is not None:
-        if source.format in ("pcd", "pointcloud2"):
-            columns["sensor_rgb" if "rgb" in cloud.fields else "rgb"] = pack_rgb(cloud.rgb)
-        else:
-            rgb = cloud.rgb.astype(np.uint16) * 257 if source.format == "las" else cloud.rgb
-            columns.update(zip(("red", "green", "blue"), rgb.T, strict=True))
+        columns |= _colour_columns(cloud, cloud.rgb, source.format)
     if cloud.intensity is not None:
         columns["intensity"] = cloud.intensity
     return columns | {free_name(name, columns): a for name, a in cloud.fields.items()}
+
+
+def _colour_columns(cloud: Cloud, rgb: np.ndarray, format: str) -> Columns:
+    deep = None if format == "pointcloud2" else _deep_colour(cloud)
+    beside = {} if deep is None else dict(zip(_DEEP, deep.T, strict=True))
+    if format in ("pcd", "pointcloud2"):
+        return {"sensor_rgb" if "rgb" in cloud.fields else "rgb": pack_rgb(rgb), **beside}
+    if deep is not None and format != "ply":
+        rgb, beside = deep, {}
+    elif format == "las":
+        rgb = rgb.astype(np.uint16) * 257
+    return dict(zip(("red", "green", "blue"), rgb.T, strict=True)) | beside

@@ -23,6 +23,8 @@ class ObjectList:
         scale: What `read_cloud`'s coordinates are multiplied by to give metres.
         pose: (4, 4) transform from those to the level frame.
         made_with: The input and the settings that gave the result.
+        crs: The input's, as WKT; "" if it had none.
+        units: The metres in one of that CRS's units, along x, y and z.
     """
 
     classes: tuple[str, ...]
@@ -30,6 +32,8 @@ class ObjectList:
     scale: float
     pose: np.ndarray
     made_with: dict[str, Any] = field(default_factory=dict)
+    crs: str = ""
+    units: tuple[float, ...] = (1.0, 1.0, 1.0)
 
 
 def objects_path(cloud_path: Path) -> Path:
@@ -66,7 +70,9 @@ def read_objects(path: Path) -> ObjectList:
         ]
         pose = np.array(saved["pose"], float).reshape(4, 4)
         return ObjectList(
-            tuple(saved["classes"]), objects, float(saved["scale"]), pose, saved["made_with"]
+            *(tuple(saved["classes"]), objects, float(saved["scale"]), pose, saved["made_with"]),
+            crs=saved.get("crs", ""),
+            units=tuple(saved.get("units", (1.0, 1.0, 1.0))),
         )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not an object list that can be read: {error}") from error

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.transforms import to_matrix, to_quaternion
+from ..guard import protect
 from .columns import find
 from .sheets import Sheet, read_sheet
 from .transforms import SECOND, TransformBuffer
@@ -69,12 +70,14 @@ def read_poses(path: str | Path, sequence: Path | None = None) -> Poses:
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"{path}: no such file")
+    protect(path)
     folders = [sequence or path.parent, path.parent]
     try:
         sheet = read_sheet(path, lambda names: bool(find(names, ("r00", "qw"))))
         if not sheet.lines:
             raise InputError("it holds no poses")
-        poses = _by_name(sheet, sheet.names) if sheet.names else _by_position(sheet, folders)
+        names = sheet.names or (sheet.unknown_header if sheet.delimited else None)
+        poses = _by_name(sheet, names) if names else _by_position(sheet, folders)
         rotations = poses.matrices[:, :3, :3]
         rigid = np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2)) < 0.01
         rigid &= np.isfinite(poses.matrices).all(axis=(1, 2))
@@ -128,6 +131,7 @@ def _by_position(sheet: Sheet, folders: list[Path]) -> Poses:
         next((file for folder in folders if (file := folder / name).is_file()), None)
         for name in ("calib.txt", "times.txt")
     )
+    protect(calibration, times)
     if calibration and (line := re.search(r"(?m)^Tr:(.*)", calibration.read_text())):
         to_camera = _matrices(np.array([line[1].split()], float))[0]
         poses.matrices = np.linalg.inv(to_camera) @ poses.matrices @ to_camera

@@ -1,6 +1,7 @@
 """A folder of scans as a recording: in order, with stamps, and with poses if it has them."""
 
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,13 +9,16 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..errors import InputError
-from .files import cloud_files, read_cloud
+from ..guard import protect
+from .files import cloud_files, is_text, read_cloud
+from .hints import NO_HINTS, Hints
 from .point_times import point_times
 from .poses import Poses, read_poses, to_stamps
 from .span import WHOLE, Span
 from .transforms import SECOND, OutOfTime
 
 SENSOR_FRAME = "sensor"
+_SEC_NSEC = re.compile(r"(\d{1,10})\.(\d{1,9})")
 
 logger = logging.getLogger(__name__)
 
@@ -26,30 +30,51 @@ def find_pose_file(folder: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
+def scans_folder(folder: Path) -> Path:
+    """The folder, or KITTI's `velodyne` in it."""
+    return folder / "velodyne" if (folder / "velodyne").is_dir() else folder
+
+
 def scan_files(folder: Path) -> list[Path]:
-    """The clouds of a folder, or of the `velodyne` folder in it, but for its pose file."""
-    inner = folder / "velodyne"
-    files = cloud_files(inner if inner.is_dir() else folder)
-    if not (files := [file for file in files if file.stem not in ("poses", "times")]):
+    """The scans of one sensor. Text files count only where there is no other cloud."""
+    if not (files := cloud_files(scans_folder(folder))):
         raise InputError(f"{folder} holds no point clouds and no bag")
-    return files
+    if not (binary := [file for file in files if not is_text(file)]):
+        return files
+    if others := [file.name for file in files if is_text(file) and file.suffix.lower() != ".txt"]:
+        logger.warning("passing over text beside the scans in %s: %s", folder, listed(others))
+    return binary
+
+
+def listed(names: list[str]) -> str:
+    """The first ten, and how many more there are."""
+    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if names[10:] else "")
 
 
 class ScanFolder:
     """The scans of one sensor, a file each.
 
     Attributes:
-        files: In the order of their names.
+        files: In the order of their names, or of the times that those are.
         pose_file: Where the poses are from, if there are any.
         poses: The (4, 4) pose of each, or None.
-        stamps: Nanoseconds for each: from the pose file, else from names that are Unix times, else
+        stamps: Nanoseconds for each: from the pose file, else from names that are times, else
             evenly spaced.
     """
 
-    def __init__(self, folder: Path, pose_file: Path | None = None, rate: float = 10.0) -> None:
-        self.files = scan_files(folder)
+    def __init__(
+        self,
+        folder: Path,
+        pose_file: Path | None = None,
+        rate: float = 10.0,
+        hints: Hints = NO_HINTS,
+    ) -> None:
+        self.files, self._hints = scan_files(folder), hints
         self.pose_file = pose_file or find_pose_file(folder)
-        named = _stamps_in_names(self.files)
+        protect(*self.files, self.pose_file, find_pose_file(folder))
+        if (named := _stamps_in_names(self.files)) is not None:
+            order = np.argsort(named, kind="stable")
+            self.files, named = [self.files[row] for row in order], named[order]
         spaced = np.rint(np.arange(len(self.files)) * SECOND / rate).astype(np.int64)
         self.stamps = spaced if named is None else named
         self.poses: list[np.ndarray | None] = [None] * len(self.files)
@@ -63,7 +88,7 @@ class ScanFolder:
         read = 0
         for number, stamp in span.select(self.stamps.tolist(), int):
             try:
-                cloud = read_cloud(self.files[number])
+                cloud = read_cloud(self.files[number], *self._hints)
             except InputError as error:
                 logger.warning("passing over %s", error)
                 continue
@@ -116,8 +141,27 @@ def _overlap(first: np.ndarray, second: np.ndarray) -> bool:
 
 def _stamps_in_names(files: list[Path]) -> np.ndarray | None:
     """The stamps of files named as PCL's and most drivers' exporters name them."""
+    parts = [match.groups() for file in files if (match := _SEC_NSEC.fullmatch(file.stem))]
+    if len(parts) == len(files) and (unit := _unit_of([part for _, part in parts])):
+        return np.array([int(whole) * SECOND + int(part) * unit for whole, part in parts])
     try:
         times = np.array([float(file.stem) for file in files])
     except ValueError:
         return None
     return to_stamps(times) if np.isfinite(times).all() and times.min() > 1e9 else None
+
+
+def _unit_of(parts: list[str]) -> int | None:
+    """Nanoseconds in one, if what follows the names' points are counts and not decimals.
+
+    Counts may lack leading zeros, as in older `pointcloud_to_pcd`; decimals lack trailing ones.
+    """
+    longest = max(map(len, parts))
+    if min(map(len, parts)) == 9:
+        return 1
+    if any(part[0] == "0" and len(part) > 1 for part in parts):
+        return None
+    if longest >= 8:
+        return 1
+    shorter_with_zeros = any(1 < len(part) < longest and part[-1] == "0" for part in parts)
+    return 1000 if longest == 6 and shorter_with_zeros else None

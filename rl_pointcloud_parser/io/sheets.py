@@ -7,7 +7,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import StringIO
 from itertools import product
 from pathlib import Path
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, NoCloud
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # rarest first: a comma may also be a decimal mark
 _BLANKS = ' \t;|,"\x1a'
@@ -52,12 +52,16 @@ class Sheet:
         columns: Numbers, or strings where a column holds anything else.
         lines: The number in the file of each row's line.
         counts: The lines that hold only a count of rows, as PTS has before each scan.
+        unknown_header: With no `names`, the line above the rows if it has a word for each column.
+        delimited: Whether that line is no comment, and has the rows' commas, tabs or the like.
     """
 
     names: list[str] | None
     columns: list[np.ndarray]
     lines: list[int]
     counts: list[int]
+    unknown_header: list[str] = field(default_factory=list)
+    delimited: bool = False
 
     def numbers(self, index: int) -> np.ndarray:
         """A column that must be numeric, or an error that names the first cell that is not."""
@@ -102,7 +106,15 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
     if not rows:
         return Sheet(names, [np.empty(0) for _ in names or ()], [], counts)
     columns = _read_rows([lines[row - 1] for row in rows], rows, separator, len(names or ()))
-    return Sheet(names, columns, rows, counts)
+    sheet = Sheet(names, columns, rows, counts)
+    if start and not names:
+        mark = _COMMENT.match(above := head[start - 1])
+        splits = (
+            _split(above[mark.end() if mark else 0 :], each) for each in (separator, " ", ",")
+        )
+        sheet.unknown_header = next((words for words in splits if len(words) == len(columns)), [])
+        sheet.delimited = not mark and separator != " " and separator in above
+    return sheet
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -151,10 +163,7 @@ def _find_header(
                 raise InputError("every row begins as a comment does, with #, // or %")
             return names, start
     if not rows:
-        raise InputError("no line holds three numbers")
-    above = split[start - 1] if start and not comment[start - 1] else []
-    if separator != " " and len(above) == usual[0][0]:
-        raise InputError(f"its header row does not name the columns needed: {', '.join(above)}")
+        raise NoCloud("no line holds three numbers")
     return None, start
 
 

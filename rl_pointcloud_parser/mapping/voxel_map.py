@@ -9,7 +9,7 @@ import numpy as np
 from ..cloud import INVALID, MAX_SENSORS, Cloud
 from ..errors import InputError
 from ..geometry.voxels import EXTENT
-from ..tracking.classes import SPEEDS
+from ..scene import USUAL_SPEEDS
 from . import clearing, fusion
 from . import store as voxels
 from .occupancy import DEFAULT_MAX_CELLS, Occupancy
@@ -71,6 +71,7 @@ class VoxelMap:
         # next. Otherwise it goes back to the system, and page faults take a quarter of the time.
         np.empty(30 << 20, np.uint8)
         self.classes: tuple[str, ...] = ()
+        self.moving = set(USUAL_SPEEDS)  # a parser's model may name more
         self.frame = ""
         self.revisions: dict[Path, str] = {}
         self.anchor = np.eye(4)
@@ -147,7 +148,7 @@ class VoxelMap:
     def mobile_labels(self) -> np.ndarray:
         """(256,) whether each label is of a class that moves by itself."""
         mobile = np.zeros(INVALID + 1, bool)
-        mobile[: len(self.classes)] = [name in SPEEDS for name in self.classes]
+        mobile[: len(self.classes)] = [name in self.moving for name in self.classes]
         return mobile
 
     def conflict(
@@ -230,7 +231,7 @@ class VoxelMap:
 
     def _anchor_near(self, cloud: Cloud) -> None:
         pose = cloud.level_pose
-        xyz = fusion.transformed(fusion.plain(cloud.xyz, np.float64), pose[:3].copy())
+        xyz = fusion.transformed(fusion.plain(cloud.usable_xyz(), np.float64), pose[:3].copy())
         if len(xyz := xyz[~np.isnan(xyz[:, 0])]):
             step = voxels.TILE * self.voxel_size
             self.anchor[:3, 3] = np.round(np.median(xyz, axis=0) / step) * step
@@ -239,7 +240,7 @@ class VoxelMap:
         """The cloud's pose in the grid in metres, then its points and its origin in voxels."""
         pose = np.linalg.solve(self.anchor, cloud.level_pose)
         scaled = pose[:3] / self.voxel_size
-        points = fusion.transformed(fusion.plain(cloud.xyz, np.float64), scaled)
+        points = fusion.transformed(fusion.plain(cloud.usable_xyz(), np.float64), scaled)
         return pose, points, scaled[:, 3].copy()
 
     def _sensor(self, frame: str, pose: np.ndarray) -> _Sensor:

@@ -10,6 +10,7 @@ from safetensors.torch import save
 
 from ..atomic import replacing
 from ..errors import InputError
+from ..guard import protect
 from ..stored import read_stored
 
 FORMAT_VERSIONS = {"parser": 2, "paper": 2, "descriptor": 1, "checkpoint": 1}
@@ -42,6 +43,7 @@ def read_versioned_model(
 ) -> tuple[int, dict[str, Any], dict[str, torch.Tensor]]:
     """Its format's version first, for the caller to migrate from."""
     path = find_model(kind, name)
+    protect(None if kind == "checkpoint" else path)
     header, tensors = read_stored(path, kind, FORMAT_VERSIONS[kind], "pt", oldest=1)
     return int(header["version"]), json.loads(header["settings"]), tensors
 

@@ -1,6 +1,7 @@
 # `indoor-open`, trained on with all the data.
 extends: indoor-open
 start: indoor-open
+rehearsal: 0  # its own simulated clouds have true labels
 
 sources:
   s3dis:

@@ -1,6 +1,7 @@
 # `street-open`, trained on with all the data.
 extends: street-open
 start: street-open
+rehearsal: 0  # its own simulated clouds have true labels
 
 sources:
   kitti:

@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, NoCloud, cause_of
+from ..guard import check_outputs, guarding, protect
 from ..io.bags.reader import bag_name, separate_bags
 from ..io.files import cloud_files
-from ..io.paths import check_outputs
-from ..io.scans import scan_files
+from ..io.objects import objects_path
+from ..io.scans import listed, scans_folder
 from ..models.choice import AUTO
 from .cluster import Runner
 from .files import FileParser, writable_suffix
@@ -26,26 +27,35 @@ class _Job:
     source: Path
     output: Path
 
-    def attempt(self) -> str | None:
-        """Parse the source, and give the cause if that fails."""
+    def attempt(self) -> tuple[str, str]:
+        """Parse the source. Gives the outcome, and its cause if that is not `parsed`."""
         try:
             if isinstance(self.parser, RecordingParser):
                 self.parser.claim(self.source, self.output)
             self.parser.parse(self.source, self.output)
+        except NoCloud as error:
+            return "passed over", str(error)
         except Exception as error:  # whatever one input does, the next gets its turn
-            return str(error) if isinstance(error, InputError | OSError) else repr(error)
-        return None
+            return "failed", cause_of(error) or repr(error)
+        return "parsed", ""
 
 
 class Batch:
     """The inputs in a folder, and where each one's result goes."""
 
+    @guarding()
     def __init__(self, source: Path, output: Path, suffix: str | None) -> None:
         """Cloud files keep their format unless `suffix` gives another. Bags become MCAP files."""
-        check_outputs([output], [source])
+        protect(source, folder := scans_folder(source))
+        check_outputs(output)
         self._bags = [bag for bag in separate_bags(source) if bag.resolve() != output.resolve()]
-        self._files = cloud_files(source, text=False) if self._bags else scan_files(source)
-        check_outputs([output], {file.parent for file in self._files})
+        self._files = cloud_files(folder)
+        if not (self._bags or self._files):
+            raise InputError(f"{source} holds no point clouds and no bag")
+        taken = {*self._bags, *self._files, *map(objects_path, self._files)}
+        others = [each for each in sorted(folder.glob("[!.]*")) if each not in taken]
+        if names := [each.name for each in others if each.resolve() != output.resolve()]:
+            logger.warning("passing over what is no cloud file or bag: %s", listed(names))
         if self._bags and suffix:
             raise InputError("each bag of a folder becomes an .mcap: leave out `format`")
         stems = {file: file.stem for file in self._files} | {b: bag_name(b) for b in self._bags}
@@ -54,12 +64,14 @@ class Batch:
             kind = ".mcap" if path in self._bags else suffix or writable_suffix(path)
             name = stem if repeats[stem] == 1 else path.name.replace(".", "_")
             self._outputs[path] = output / f"{name}{kind}"
+        protect(*stems)  # a link may lead from one input to another's output
+        check_outputs(*self._outputs.values())
 
     def __len__(self) -> int:
         return len(self._outputs)
 
     def run(self, parser: RecordingParser, run: Runner) -> Iterator[str]:
-        """Yield `parsed`, `done before` or `failed` for each input. A failure's cause is logged."""
+        """Yield `parsed`, `done before`, `passed over` or `failed` for each input, and log why."""
         files = parser.files
         # The files share one model, which a sliver at a survey's edge must not choose.
         for file in sorted(self._files, key=lambda file: -file.stat().st_size):
@@ -75,8 +87,10 @@ class Batch:
                 yield "done before"
             else:
                 jobs.append(_Job(own, path.absolute(), output.absolute()))
-        for job, fault in run(_Job.attempt, jobs):
-            if fault:
-                named = str(job.source) in str(fault)
-                logger.warning("%s", fault if named else f"{job.source}: {fault}")
-            yield "failed" if fault else "parsed"
+        for job, result in run(_Job.attempt, jobs):
+            outcome, cause = ("failed", str(result)) if isinstance(result, InputError) else result
+            if cause:
+                logger.warning(
+                    "%s", cause if str(job.source) in cause else f"{job.source}: {cause}"
+                )
+            yield outcome

@@ -100,7 +100,8 @@ class Matcher:
         opened = self._open(path)
         like = self._example(example, id_) if example else _object(opened, path, id_)
         scores = opened.place.vectors @ self.descriptor.embed([like])[0]
-        rows = [row for row in np.argsort(-scores) if scores[row] >= self._least(least)]
+        least = self.descriptor.thresholds.alike if least is None else least
+        rows = [row for row in np.argsort(-scores) if scores[row] >= least]
         return {"objects": [opened.row(r) | {"score": round(float(scores[r]), 3)} for r in rows]}
 
     def recognise(self, path: Path, folder: Path | None, least: float | None) -> Report:
@@ -109,7 +110,8 @@ class Matcher:
         rows = [opened.row(row) for row in range(len(opened.place.objects))]
         if folder is not None:
             examples = Gallery.load(folder / EXAMPLES_FILE, self.descriptor)
-            names, scores = examples.recognise(opened.place.vectors, self._least(least))
+            least = self.descriptor.thresholds.named if least is None else least
+            names, scores = examples.recognise(opened.place.vectors, least)
             for row, name, score in zip(rows, names, scores.tolist(), strict=True):
                 row |= {"name": name or None, "score": round(score, 3)}
         return {"objects": rows}
@@ -157,11 +159,8 @@ class Matcher:
                 counts[name] = counts.get(name, 0) + 1
         return report
 
-    def _least(self, least: float | None) -> float:
-        return self.descriptor.thresholds.alike if least is None else least
-
     def _open(self, path: Path) -> _Opened:
-        cloud, scene, _ = read_saved(path)
+        cloud, scene, _ = read_saved(path, hints=self._axes.hints)
         if scene is None or not {"label", "instance"} <= set(cloud.fields):
             cloud = self._axes.levelled(cloud)
             self._model = self._model or choose_model(cloud)
@@ -179,7 +178,7 @@ class Matcher:
     def _example(self, path: Path, id_: int | None) -> Cloud:
         if id_ is not None:
             return _object(self._open(path), path, id_)
-        cloud = self._axes.levelled(read_saved(path)[0])
+        cloud = self._axes.levelled(read_saved(path, hints=self._axes.hints)[0])
         cloud = cloud.take(cloud.valid())
         xyz = moved(cloud.xyz, cloud.level_pose)
         if len(xyz) < _FEWEST_POINTS:

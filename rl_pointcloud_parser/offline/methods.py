@@ -9,6 +9,7 @@ from ..cloud import Cloud
 from ..errors import InputError
 from ..models.choice import choose_model
 from ..scene import PAPER_STEPS
+from .results import digest
 
 if TYPE_CHECKING:
     from ..parsing.paper.parser import PaperParser
@@ -39,6 +40,10 @@ class Method:
     def choose_model(self, cloud: Cloud) -> str:
         """The shipped model for a cloud. The paper's method has only one."""
         return choose_model(cloud) if self.name == "fast" else "indoor"
+
+    def digest(self, model: str) -> str:
+        """Of a model's file, which a new release or more training changes under the same name."""
+        return digest([_version_of("parser" if self.name == "fast" else "paper", model)[0]])
 
     def load(self, model: str, device: str, min_score: float = -1.0) -> "Parser | PaperParser":
         """Its parser, which a process loads once for as long as the model's file is unchanged."""

@@ -80,7 +80,7 @@ def open_source(path: Path, selection: Selection) -> Bag | ScanFolder:
         raise InputError(f"{path} is a folder of scans, which has no topics: leave out `topic`")
     poses = selection.poses
     pose_file = None if poses is None or poses in KEYWORDS else Path(poses).expanduser()
-    return ScanFolder(path, pose_file, selection.scan_rate)
+    return ScanFolder(path, pose_file, selection.scan_rate, selection.axes.hints)
 
 
 class Recording:
@@ -88,7 +88,6 @@ class Recording:
 
     Attributes:
         count: The number of clouds, in the span or not.
-        inputs: The files that are read.
         poses: Where the poses come from.
     """
 
@@ -98,7 +97,6 @@ class Recording:
         self._config = config
         self._topic = source.cloud_topic(selection.topic) if isinstance(source, Bag) else ""
         self.count = source.count(self._topic) if isinstance(source, Bag) else len(source.files)
-        self.inputs = [*source.files, *([Path(selection.poses)] if selection.poses else [])]
         time, first = self._first()
         tree = TransformBuffer()
         if isinstance(source, Bag):

@@ -8,12 +8,14 @@ from pathlib import Path
 from ..atomic import replacing
 from ..config import DescriptorConfig
 from ..errors import InputError
+from ..guard import check_outputs
 from ..io.bags.writer import check_bag_path, writing_bag
 from ..io.files import CLOUD_SUFFIXES, WRITTEN_SUFFIXES
 from ..viewing.picture import save_picture
 from .files import FileParser
 from .recording import Recording, Selection
 from .replay import Replay, Replayed
+from .results import digest
 
 _Watch = Callable[[Recording, Iterable[Replayed]], Iterable[Replayed]]
 
@@ -49,6 +51,7 @@ class RecordingParser:
                 )
             check_bag_path(output, source)
         recording = Recording(source, self.selection, self.files.config)
+        check_outputs(picture)
         replay, shown = Replay(recording, self.files.config, None, self.matching), None
         assert replay.parser is not None
         with writing_bag(output) if output and not suffix else nullcontext() as bag:
@@ -84,11 +87,9 @@ class RecordingParser:
         return False
 
     def _describe(self, source: Path) -> str:
-        parts = source.iterdir() if source.is_dir() else [source]
-        size = sum(part.stat().st_size for part in parts)
-        return (
-            f"{source.name}, {size} bytes\n{self.files.config}\n{self.selection}\n{self.matching}\n"
-        )
+        parts = sorted(filter(Path.is_file, source.iterdir())) if source.is_dir() else [source]
+        lines = f"{source.name}, {digest(parts)}", self.files.config, self.selection, self.matching
+        return "".join(f"{line}\n" for line in lines)
 
 
 def _note_of(bag: Path) -> Path:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import torch
 from torch import Tensor, nn
 
 from ..sparse.grid import Level
@@ -85,13 +86,10 @@ class SparseUNet(nn.Module):
                 block.drop_path = probability
 
     def forward(self, inputs: Tensor, levels: list[Level]) -> Features:
-        x, scales = self.stem(inputs), []
-        for i, blocks in enumerate(self.encode):
-            if i:
-                x = self.pool[i - 1](x, levels[i - 1].siblings)
-            for block in blocks.children():
-                x = block(x, levels[i].neighbours)
-            scales.append(x)
+        # A frozen encoder needs no gradients, and so takes the fused kernels.
+        with torch.set_grad_enabled(torch.is_grad_enabled() and self.stem.weight.requires_grad):
+            scales = self._encode(inputs, levels)
+        x = scales[-1]
         for i in reversed(range(len(self.decode))):
             x = self.merge[i](scales[i], self.lift[i](x), levels[i].parent)
             x = scales[i] = self.decode[i](x, levels[i].neighbours)
@@ -100,3 +98,13 @@ class SparseUNet(nn.Module):
         return Features(
             scales[0], scales[1], scales[2], out, logits, votes, boxes, self.backgrounds
         )
+
+    def _encode(self, inputs: Tensor, levels: list[Level]) -> list[Tensor]:
+        x, scales = self.stem(inputs), []
+        for i, blocks in enumerate(self.encode):
+            if i:
+                x = self.pool[i - 1](x, levels[i - 1].siblings)
+            for block in blocks.children():
+                x = block(x, levels[i].neighbours)
+            scales.append(x)
+        return scales

@@ -81,7 +81,7 @@ class StatisticsCollector:
 
     def add(self, part: Cloud) -> np.ndarray:
         """Count a part in, and give its usable rows."""
-        xyz = _frozen(part.xyz)
+        xyz = _frozen(part.usable_xyz())
         rows = _valid_rows(xyz)
         if len(rows) and not self._usable:
             sample = np.sort(xyz[rows[:: len(rows) // 128 + 1]], axis=0)

@@ -1,10 +1,11 @@
 """A model's classes, scale and shape, which are stored with its weights."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from ..cloud import INVALID
+from ..scene import USUAL_SPEEDS
 from ..sparse.layers import WIDTH_STEP
 
 Width = Annotated[int, Field(gt=0, multiple_of=WIDTH_STEP)]
@@ -22,6 +23,8 @@ class ModelSettings(BaseModel):
         vote_cells: In place of that for these classes, such as people, who stand close together.
         min_voxels: The least evidence on which a window starts.
         min_score: Objects that score less are left out, unless a parser is told otherwise.
+        speeds: Typical metres a second of the classes that move by themselves. The tracker expects
+            that, and a map clears their trails. Unless given, they are vehicles and people.
         footprints: For classes of a known size, the least length and width in metres of a box that
             is fitted to points, as the true ones are where the training data has no boxes.
         logit_bias: Added to these classes' logits outside objects.
@@ -45,6 +48,7 @@ class ModelSettings(BaseModel):
     vote_cells: dict[str, Annotated[float, Field(ge=0.5)]] = {}
     min_voxels: PositiveInt = 3
     min_score: float = Field(default=0.0, ge=0, le=1)
+    speeds: dict[str, PositiveFloat] = {}
     footprints: dict[str, tuple[PositiveFloat, PositiveFloat]] = {}
     logit_bias: dict[str, float] = {}
     axis_aligned: bool = False
@@ -68,13 +72,21 @@ class ModelSettings(BaseModel):
     def shape(self) -> dict[str, object]:
         return self.model_dump(include={"widths", "hidden", "depths", "plain_skips"})
 
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_speeds(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("objects"), list | tuple):
+            return given
+        usual = {name: speed for name, speed in USUAL_SPEEDS.items() if name in given["objects"]}
+        return {"speeds": usual, **given}
+
     @model_validator(mode="after")
     def _check(self) -> "ModelSettings":
         if not len(self.widths) == len(self.hidden) == len(self.depths):
             raise ValueError("widths, hidden and depths need one entry for each level")
         if not len(set(self.classes)) == len(self.classes) < INVALID:
             raise ValueError(f"classes must be distinct, and fewer than {INVALID}")
-        for key in ("footprints", "vote_cells"):
+        for key in ("footprints", "vote_cells", "speeds"):
             if unknown := set(getattr(self, key)) - set(self.objects):
                 raise ValueError(f"{key} names {sorted(unknown)}, which are not among the objects")
         if unknown := set(self.logit_bias) - set(self.classes):

@@ -15,7 +15,7 @@ from ..descriptor.gallery import EXAMPLES_FILE, GALLERY_FILE, Gallery, maker_of
 from ..descriptor.objects import Objects, cut_objects
 from ..descriptor.reidentification import Reidentifier
 from ..errors import InputError
-from ..models.choice import AUTO, SHIPPED, model_seen, model_with
+from ..models.choice import AUTO, SHIPPED, model_seen, model_with, open_model
 from ..models.files import read_model, shipped_models
 from ..preprocessing.scan import Scan
 from ..stored import saved_header
@@ -36,7 +36,8 @@ def descriptor_for(model: str) -> str:
         return SHIPPED[0]
     if model in shipped_models("descriptor"):
         return model
-    return model_with(read_model("parser", model)[0]["background"])
+    # The terms of a user's own parser are not known, so its descriptor must not narrow them.
+    return open_model(model_with(read_model("parser", model)[0]["background"]))
 
 
 class DescriptorStage(Store[DescriptorConfig, Described]):
@@ -110,7 +111,7 @@ class DescriptorStage(Store[DescriptorConfig, Described]):
         matches = self.reidentifier.update(objects, vectors, stamp, scan.fixed)
         self.unsaved |= len(objects) > 0
 
-        names, scores = self._examples.recognise(vectors, self.descriptor.thresholds.alike)
+        names, scores = self._examples.recognise(vectors, self.descriptor.thresholds.named)
         enough = objects.counts >= self.config.min_object_points
         names = [name if full else "" for name, full in zip(names, enough, strict=True)]
         return Described(scan, objects, vectors, matches, names, scores.clip(0))

@@ -63,6 +63,7 @@ class MapBuilder:
             kept = crop(scan, config.crop_box, config.max_range)[0]
             cloud = replace(cloud, xyz=np.where(on_robot[:, None], np.nan, kept))
         cloud = self._renumbered(cloud, scan.classes)
+        voxel_map.moving.update(scan.moving)
         clear = config.clear and has_rays(scan, config)
         if voxel_map.add(cloud, max_range=max_range, clear=clear, own_instances=True):
             self._update_occupancy(scan, config, max_range, on_robot)

@@ -54,9 +54,9 @@ def marker_array(header: Message, markers: Sequence[Message]) -> Message:
     return {"markers": [{**marker, "header": header, "id": n} for n, marker in enumerate(every)]}
 
 
-def label_info(classes: Sequence[str]) -> Message:
-    """The names of the values of `label`."""
-    names = [{"class_id": label, "class_name": name} for label, name in enumerate(classes)]
+def label_info(classes: Sequence[str], only: Sequence[str]) -> Message:
+    """The values of `label` that stand for `only` these of the classes, with their names."""
+    names = [{"class_id": classes.index(name), "class_name": name} for name in only]
     return {"class_map": names}
 
 

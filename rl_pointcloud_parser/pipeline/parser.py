@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -70,7 +71,7 @@ class ParserStage(Stage[ParserConfig, Parsed]):
         self.latest: Parsed | None = None
         self._tracker, self._self_filter, self._selector = Tracker(), SelfFilter(), ModelSelector()
         self._timeline = (0, True)
-        self._announced: tuple[str, ...] = ()
+        self._announced: dict[topics.Topic, tuple[str, ...]] = {}
         self._self_filtered = 0
 
     @property
@@ -101,7 +102,8 @@ class ParserStage(Stage[ParserConfig, Parsed]):
             labels = numbers.take(scene.labels)
         fields = {"label": labels, "instance": scene.instances, "confidence": scene.confidence}
         labelled = replace(scan.cloud, fields={**scan.cloud.fields, **fields})
-        self.latest = Parsed(replace(scan, cloud=labelled, classes=self.classes), scene, tracks)
+        scan = replace(scan, cloud=labelled, classes=self.classes, moving=self._moving())
+        self.latest = Parsed(scan, scene, tracks)
         return self.latest
 
     def publish(self, result: Parsed, publish: Publish) -> None:
@@ -122,10 +124,11 @@ class ParserStage(Stage[ParserConfig, Parsed]):
 
     def publish_latched(self, publish: Publish) -> None:
         classes = self.classes
-        if classes != self._announced and publish(
-            topics.LABEL_INFO, lambda: messages.label_info(classes)
-        ):
-            self._announced = classes
+        for topic, only in ((topics.MOVING_CLASSES, self._moving()), (topics.LABEL_INFO, classes)):
+            if classes != self._announced.get(topic, ()) and publish(
+                topic, partial(messages.label_info, classes, only)
+            ):
+                self._announced[topic] = classes
 
     def status(self) -> Figures:
         context = len(self.context) if self.wants_context and self.context is not None else 0
@@ -136,6 +139,10 @@ class ParserStage(Stage[ParserConfig, Parsed]):
             "body points": self._self_filtered,
             "context points": context,
         }
+
+    def _moving(self) -> tuple[str, ...]:
+        speeds = [parser.settings.speeds for parser in self._parsers.values()]
+        return tuple(name for name in self.classes if any(name in each for each in speeds))
 
     def _parse(self, scan: Scan) -> Scene:
         around = scan.surroundings
@@ -157,6 +164,7 @@ class ParserStage(Stage[ParserConfig, Parsed]):
 
     def _track(self, scene: Scene, scan: Scan) -> tuple[Scene, list[Track]]:
         # The tracker works in a frame that the pose's jumps leave alone.
+        self._tracker.speeds = self.parser.settings.speeds
         steady = _moved(scene.objects, np.linalg.inv(scan.shift))
         tracks = _moved(self._tracker.update(steady, scan.cloud.stamp or 0, scan.fixed), scan.shift)
         return with_track_ids(scene, tracks), tracks

@@ -19,6 +19,7 @@ OBSTACLE_POINTS = Topic("obstacle_points", POINT_CLOUD)
 GROUND_POINTS = Topic("ground_points", POINT_CLOUD)
 
 LABEL_INFO = Topic("label_info", messages.LABEL_INFO, latched=True)
+MOVING_CLASSES = Topic("moving_classes", messages.LABEL_INFO, latched=True)
 LABELED_POINTS = Topic("labeled_points", POINT_CLOUD)
 DETECTIONS = Topic("detections", messages.DETECTIONS)
 TRACKS = Topic("tracks", POINT_CLOUD)

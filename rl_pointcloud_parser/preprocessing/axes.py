@@ -7,6 +7,7 @@ import numpy as np
 
 from ..cloud import Cloud, is_valid, spread_rows
 from ..errors import InputError
+from ..io.hints import NO_HINTS, Hints
 from .up import AXES, SAMPLE, Up, cloud_up
 
 _GEOREFERENCED = 1e4  # metres from the origin, beyond which coordinates are a map projection's
@@ -21,10 +22,12 @@ class Axes:
     Attributes:
         up: `z`, `-y` and so on. With None or `auto`, the points decide.
         scale: Metres in one unit of the points.
+        hints: For reading its files.
     """
 
     up: str | None = None
     scale: float = 1.0
+    hints: Hints = NO_HINTS
 
     def __post_init__(self) -> None:
         if self.up is not None and self.up not in (*AXES, "auto"):
@@ -38,7 +41,9 @@ class Axes:
         return self.up in AXES
 
     def in_metres(self, cloud: Cloud) -> Cloud:
-        """The cloud, scaled."""
+        """The cloud, scaled, and with NaN for the rows that are withheld."""
+        if cloud.withheld is not None:
+            cloud = replace(cloud, xyz=cloud.usable_xyz(), withheld=None)
         if self.scale == 1:
             return cloud
         if cloud.source is not None and cloud.source.metres != (1, 1, 1):

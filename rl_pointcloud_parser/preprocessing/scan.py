@@ -43,6 +43,7 @@ class Scan:
         surroundings: Its ground and obstacles, once they are found.
         blind: Why the scan says nothing of its surroundings, as from a covered sensor; or "".
         classes: The names of the values of the cloud's `label` field, where they are known.
+        moving: Those of them that move by themselves.
     """
 
     cloud: Cloud
@@ -57,6 +58,7 @@ class Scan:
     surroundings: Surroundings | None = None
     blind: str = ""
     classes: tuple[str, ...] = ()
+    moving: tuple[str, ...] = ()
 
     @property
     def measured(self) -> np.ndarray:

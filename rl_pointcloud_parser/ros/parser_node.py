@@ -28,6 +28,7 @@ class ParserNode(ChainNode[ParserConfig]):
         topics.OBSTACLE_POINTS,
         topics.GROUND_POINTS,
         topics.LABEL_INFO,
+        topics.MOVING_CLASSES,
         topics.LABELED_POINTS,
         topics.DETECTIONS,
         topics.TRACKS,

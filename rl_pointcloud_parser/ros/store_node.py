@@ -20,7 +20,7 @@ from ..cloud import INVALID
 from ..errors import InputError
 from ..pipeline.chain import Link
 from ..pipeline.stage import Figures, Store, StoreConfigT
-from ..pipeline.topics import LABEL_INFO, LABELED_POINTS
+from ..pipeline.topics import LABEL_INFO, LABELED_POINTS, MOVING_CLASSES
 from .diagnostics import OK, WARN, Health
 from .node import ChainNode
 from .subscriptions import subscribe_latched
@@ -57,6 +57,7 @@ class StoreNode(ChainNode[StoreConfigT]):
         """Run the node's stage, from what is saved, and offer its services once it has loaded."""
         if self.input:
             subscribe_latched(self, LabelInfo, LABEL_INFO.name, self._on_label_info, depth=1)
+            subscribe_latched(self, LabelInfo, MOVING_CLASSES.name, self._on_moving, depth=1)
 
         def prepare() -> None:
             runtime.prepare_background_worker()
@@ -172,6 +173,10 @@ class StoreNode(ChainNode[StoreConfigT]):
             self._disk_error if health.level == OK else f"{health.summary}; {self._disk_error}"
         )
         return Health(max(health.level, WARN), summary)
+
+    def _on_moving(self, message: LabelInfo) -> None:
+        assert self.input
+        self.input.moving = tuple(each.class_name for each in message.class_map)
 
     def _on_label_info(self, message: LabelInfo) -> None:
         assert self.input

@@ -1,7 +1,7 @@
 """Training samples: a random world, seen by a random sensor that suits it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +13,10 @@ from ..geometry.transforms import moved
 from .drive import sensor_pose, survey_cloud, survey_snapshot
 from .sensors import DepthCamera, Lidar, Livox, Sensor
 from .shapes import Dice, rotation
-from .tabletop import Tabletop, build_tabletop
+from .tabletop import Tabletop, arrange, build_tabletop
 from .tabletop_camera import close_camera
 from .tabletop_meshes import training_things
+from .tabletop_things import made_up
 from .varied import faults
 from .varied.beams import as_built
 from .varied.casting import with_meshes
@@ -126,6 +127,15 @@ def tabletop_sample(dice: Dice, world: Tabletop) -> tuple[Cloud, dict[int, np.nd
         scan = scan.take(on_top) if on_top.sum() >= 2000 else scan
     cloud, from_world = _levelled(dice, [scan])
     return cloud, _boxes(snapshot, cloud, from_world)
+
+
+def rearranged(seed: int, times: int) -> Iterator[Cloud]:
+    """The labelled points of so many tabletops with the same things, which keep their instances."""
+    dice = Dice(f"rearranged {seed}")
+    things = [made_up(dice) for _ in range(dice.randint(5, 10))]
+    for _ in range(times):
+        cloud, _ = tabletop_sample(dice, arrange(dice, things))
+        yield cloud.take(cloud.fields["label"] != INVALID)
 
 
 def _model_of(place: str) -> str:

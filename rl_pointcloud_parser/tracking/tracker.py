@@ -6,6 +6,7 @@ moves its centre though nothing moved. Only the shift that the change of size ca
 as motion.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +14,7 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import cKDTree
 
-from ..scene import Scene, SceneObject
-from .classes import SPEEDS
+from ..scene import USUAL_SPEEDS, Scene, SceneObject
 
 MAX_LOST = 1000  # tracks kept beside those of the present scan
 MAX_UNSEEN = 1.6  # seconds for which an unseen track can be matched again
@@ -22,7 +22,9 @@ COAST = 0.35  # seconds for which it is still reported
 
 _CONFIRMING_HITS = 3  # scans that must have seen a track for it to coast
 _ASSUMED_PERIOD = 0.1  # seconds between scans whose stamps do not tell
-_PUSHED = (0.5, 0.5)  # speed and acceleration of the classes that do not move by themselves
+_PUSHED = 0.5  # metres a second, of the classes that do not move by themselves
+_CARRIED = 6.0  # and of anything, in a frame that moves with the robot
+_MOST_ACCELERATION = 1.5  # m/s^2; a slower thing reaches its speed in a second
 
 # Measurement noise
 _CENTRE_NOISE, _CENTRE_NOISE_PER_METRE = 0.1, 0.06  # metres, and more for a longer box
@@ -85,9 +87,14 @@ class Track(SceneObject):
 
 
 class Tracker:
-    """Follows the objects of one sensor, at any rate from 2 to 30 Hz."""
+    """Follows the objects of one sensor, at any rate from 2 to 30 Hz.
 
-    def __init__(self) -> None:
+    Attributes:
+        speeds: Typical metres a second of the classes that move by themselves.
+    """
+
+    def __init__(self, speeds: Mapping[str, float] = USUAL_SPEEDS) -> None:
+        self.speeds = speeds
         self._next_id = 1
         self._labels: dict[str, int] = {}
         self.reset()
@@ -117,13 +124,14 @@ class Tracker:
         self._stamp = stamp
 
         seen = self._as_tracks(objects)
-        dynamics = np.array([SPEEDS.get(n if fixed else "car", _PUSHED) for n in self._labels])
-        dynamics = dynamics.reshape(-1, 2)
-        self._predict(step, dynamics[self._tracks["label"], 1])
+        speeds = np.array(
+            [self.speeds.get(n, _PUSHED) if fixed else _CARRIED for n in self._labels]
+        )
+        self._predict(step, np.minimum(speeds, _MOST_ACCELERATION)[self._tracks["label"]])
         rows, columns = self._match(seen)
         votes = np.eye(len(self._labels))[seen["label"]] * (_BASE_VOTE + seen["score"])[:, None]
         votes[columns] += self._votes[rows]
-        seen["variance"][:, 2] = dynamics[seen["label"], 0] ** 2
+        seen["variance"][:, 2] = speeds[seen["label"]] ** 2
         if not fixed and len(rows):
             seen["velocity"] = np.median(self._tracks["velocity"][rows], axis=0)
         seen[columns] = _corrected(self._tracks[rows], seen[columns], votes[columns])

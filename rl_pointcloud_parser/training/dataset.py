@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..geometry.voxels import number_cells, voxel_keys
 from .examples import COLUMNS, INSTANCE, TARGET, XYZ, Example, make_example
 from .recipe import Library, Recipe, Simulated, Source
+from .rehearsal import Rehearsal
 from .rescans import SCANS_OF_A_FILE, Rescanned
 from .truth import Truth, read_truth, simulate_truth
 
@@ -29,6 +30,7 @@ class Pool:
     weight: float
     spinning: bool
     simulated: bool
+    held: bool = False
     files: list[Path] = field(default_factory=list)
     voxels: list[int] = field(default_factory=list)
 
@@ -42,7 +44,9 @@ class Dataset:
         objects: For each class that is pasted, single objects: a list from each source.
     """
 
-    def __init__(self, recipe: Recipe, data: Path, cache: Path) -> None:
+    def __init__(
+        self, recipe: Recipe, data: Path, cache: Path, rehearsal: Rehearsal | None = None
+    ) -> None:
         self.recipe, self.label_sets = recipe, recipe.label_sets()
         self.data, self._cache = data, cache
         self.pools: list[Pool] = []
@@ -56,10 +60,15 @@ class Dataset:
         for library in recipe.libraries:
             self._add_library(library)
         seen = {name for i in np.flatnonzero(self._counts) for name in self.label_sets[i]}
+        seen |= set(rehearsal.kept if rehearsal else ())
         if absent := [name for name in recipe.model.classes if name not in seen]:
             raise InputError(f"the training data has no point of {', '.join(absent)}")
         if not any(pool.weight for pool in self.pools):
             raise InputError("every source has a weight of 0, so there is no cloud to train on")
+        if rehearsal and recipe.rehearsal:
+            weight = sum(p.weight for p in self.pools) * recipe.rehearsal / (1 - recipe.rehearsal)
+            makers = {key: partial(self._make, label) for key, label in rehearsal.clouds().items()}
+            self._add("rehearsal", makers, Pool(weight, False, simulated=True, held=True))
 
     def choose_pool(self, rng: np.random.Generator) -> Pool:
         """A source, by the recipe's weights."""
@@ -83,7 +92,9 @@ class Dataset:
 
         makers = {key_of(path): maker_of(path) for path in paths}
         if makers:
-            self._add(name, makers, Pool(source.weight, source.spinning, simulated=False))
+            self._add(
+                name, makers, Pool(source.weight, source.spinning, False, source.model_labelled)
+            )
         if paths and (rescans := source.rescans):
             places, makers = Rescanned(self.recipe, source, rescans, paths), {}
             for seed in range(rescans.count):

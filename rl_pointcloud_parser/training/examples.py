@@ -21,10 +21,12 @@ class Example:
     Attributes:
         points: (N, COLUMNS) float32.
         boxes: (I + 1, 7) each instance's centre, size and yaw; NaN where that is not known.
+        held: Whether it is model-labelled, so that fine-tuning holds it to the first model.
     """
 
     points: np.ndarray
     boxes: np.ndarray
+    held: bool = False
 
     @classmethod
     def load(cls, path: Path) -> "Example":

@@ -61,7 +61,10 @@ class Source(Section):
         partly_seen: Classes whose objects the files show too little of for that. Their boxes are
             learned from the other sources.
         labels_only: Whether its objects cannot be told apart, so that it teaches labels alone.
-        up, scale: The files' axis that points up, and the metres in their unit.
+        model_labelled: Whether the first model gave its labels, but for those of new classes.
+            Fine-tuning then holds the old classes to that model's own answers.
+        up, scale: The files' axis that points up, or `auto` for each one's points to decide; and
+            the metres in their unit.
         weight: How often training draws from this source. With 0, it only gives objects to paste.
         spinning: Whether clouds are single sweeps about the origin, whose beams can be thinned.
         longest: Metres. An object of one of these classes that is longer may be several, so
@@ -75,7 +78,8 @@ class Source(Section):
     boxes: dict[str, str | None] = {}
     partly_seen: tuple[str, ...] = ()
     labels_only: bool = False
-    up: Literal["x", "y", "z", "-x", "-y", "-z"] = "z"
+    model_labelled: bool = False
+    up: Literal["x", "y", "z", "-x", "-y", "-z", "auto"] = "z"
     scale: PositiveFloat = 1.0
     weight: float = Field(default=1.0, ge=0)
     spinning: bool = False
@@ -96,7 +100,12 @@ class Source(Section):
     def read(self, path: Path, spacing: float) -> Cloud:
         """One of its files, in metres and levelled. A mesh's points are `spacing` apart."""
         axes = Axes(self.up, self.scale)
-        cloud = axes.in_metres(read_labelled(path, spacing / self.scale))
+        cloud = read_labelled(path, spacing / self.scale)
+        if cloud.withheld is not None and (table := self.labels.get("classification")):
+            # The table says what the codes mean, even those that LAS keeps for noise.
+            named = np.isin(cloud.fields.get("classification", -1), [i for i in table if table[i]])
+            cloud.withheld &= ~named | (cloud.fields.get("withheld", 0) == 1)
+        cloud = axes.in_metres(cloud)
         return replace(cloud, pose=axes.levelling(cloud))
 
     def read_labels(
@@ -168,6 +177,7 @@ class Augmentation(Section):
         bare: Chance of dropping colour and intensity.
         omit: Chance that each of these classes is cut out of a cloud.
         paste: The mean number of objects of each class that are pasted into a cloud.
+        stretch: The greatest factor by which a pasted object is made taller or lower.
         paste_on: The classes that pasted objects stand on.
     """
 
@@ -183,6 +193,7 @@ class Augmentation(Section):
     bare: float = Field(default=0.25, ge=0, le=1)
     omit: dict[str, float] = {}
     paste: dict[str, PositiveFloat] = {}
+    stretch: float = Field(default=1.0, ge=1)
     paste_on: tuple[str, ...] = ()
 
 
@@ -207,8 +218,13 @@ class Recipe(Section):
 
     Attributes:
         start: The model that it goes on from, unless the command names another.
+        rehearsal: When it goes on from a model, the share of the clouds that are simulated, and on
+            which that model's classes are held to its answers.
+        resembles: For a new class, the first model's class whose weights it starts from.
+        frozen_encoder: Whether the CNN's way down stays as it was, with all that it has learned.
         minutes: For all three networks, which divide them by `shares`.
         steps: In place of the minutes, so that a run repeats exactly.
+        learning_rate: The CNN's. By default it is 0.006, or a quarter of that in fine-tuning.
     """
 
     kind: Literal["parser", "paper"] = "parser"
@@ -219,11 +235,14 @@ class Recipe(Section):
     augmentation: Augmentation = Augmentation()
     seed: int = Field(default=0, ge=0)
     start: str | None = None
+    rehearsal: float = Field(default=0.4, ge=0, lt=1)
+    resembles: dict[str, str] = {}
+    frozen_encoder: bool = False
     minutes: PositiveFloat = 10.0
     steps: Steps | None = None
     shares: Shares = Shares()
     batch_voxels: PositiveInt = 24000
-    learning_rate: PositiveFloat = 0.006
+    learning_rate: PositiveFloat | None = None
     weight_decay: float = Field(default=0.05, ge=0)
     drop_path: float = Field(default=0.0, ge=0, lt=1)
 
@@ -237,7 +256,13 @@ class Recipe(Section):
         tables = [table for source in self.sources.values() for table in source.labels.values()]
         used = {as_classes(meaning) for table in tables for meaning in table.values()}
         change = self.augmentation
-        named = {*change.omit, *change.lift, *change.paste, *change.paste_on}.union(
+        named = {
+            *change.omit,
+            *change.lift,
+            *change.paste,
+            *change.paste_on,
+            *self.resembles,
+        }.union(
             *used,
             *(source.rescans.ground for source in self.sources.values() if source.rescans),
             *(entry.margins for entry in self.simulated),

@@ -13,6 +13,7 @@ from ..geometry.transforms import moved
 from ..parsing.assemble import fitted_boxes
 from ..parsing.points import Points, to_local
 from ..parsing.settings import ModelSettings
+from ..scene import Scene
 from .box_tables import Box, read_boxes
 from .recipe import Recipe, Simulated, Source
 
@@ -83,6 +84,19 @@ def simulate_truth(recipe: Recipe, entry: Simulated, data: Path, seed: int) -> T
         truth.boxes[number, 3:5] += 2 * entry.margins.get(name, 0.0)
     truth.listed = _listed(truth, names)
     return truth
+
+
+def model_labelled(recipe: Recipe, cloud: Cloud, scene: Scene) -> Truth:
+    """What a model said of a cloud, for the classes that the recipe shares with it."""
+    table, classes = np.full(256, -1), recipe.model.classes
+    table[: len(scene.classes)] = [classes.index(n) if n in classes else -1 for n in scene.classes]
+    boxes = np.full((len(scene.objects) + 1, 7), np.nan)
+    instances = np.zeros(len(boxes), int)
+    for each in scene.objects:
+        if each.label in recipe.model.objects:
+            boxes[each.id], instances[each.id] = each.box, each.id
+    points = to_local(cloud, recipe.model.voxel_size)
+    return Truth(cloud, points, table[scene.labels], instances[scene.instances], boxes, [])
 
 
 def _with_objects(

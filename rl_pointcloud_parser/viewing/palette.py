@@ -1,8 +1,10 @@
 """One colour for each class and each instance, the same in RViz, files and pictures."""
 
 import colorsys
+import math
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +12,7 @@ Colour = tuple[int, int, int]
 
 NO_LABEL: Colour = (110, 110, 110)
 SEARCHING, LOCKED = (255, 176, 48), (72, 240, 104)  # eye windows
+_DISTINCT = 60  # the least distance between two colours that are told apart at a glance
 
 # Background classes are muted, so that objects stand out against them.
 _COLOURS: dict[str, Colour] = {
@@ -41,12 +44,22 @@ _COLOURS: dict[str, Colour] = {
 }
 
 
+@lru_cache(maxsize=1024)
 def class_colour(name: str) -> Colour:
-    """Red, green and blue from 0 to 255. A user's own class gets a colour from its name."""
+    """Red, green and blue from 0 to 255.
+
+    A user's own class gets one from its name, which no shipped class comes near.
+    """
     if name in _COLOURS:
         return _COLOURS[name]
     code = zlib.crc32(name.encode())
-    return _from_hsv(code % 360 / 360, 0.5 + (code >> 12) % 5 / 10, 0.7 + (code >> 20) % 4 / 10)
+    while True:
+        colour = _from_hsv(
+            code % 360 / 360, 0.4 + (code >> 12) % 7 / 10, 0.7 + (code >> 20) % 4 / 10
+        )
+        if all(math.dist(colour, taken) > _DISTINCT for taken in _COLOURS.values()):
+            return colour
+        code = zlib.crc32(name.encode(), code)
 
 
 def class_colours(classes: Sequence[str]) -> np.ndarray:

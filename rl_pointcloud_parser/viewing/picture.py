@@ -78,7 +78,7 @@ def compose(
     pen = ImageDraw.Draw(image)
     top, right = round(4.6 * unit), width - _draw_legend(pen, shown.legend, size, unit)
     if len(shown.xyz):
-        view, projection = _render(shown, _FINE * right, _FINE * (height - top))
+        view, projection = render(shown, _FINE * right, _FINE * (height - top))
         image.paste(view.reduce(_FINE), (0, top))
         projection /= _FINE
         projection[3, 1] += top
@@ -88,7 +88,7 @@ def compose(
     return image, projection
 
 
-def _render(shown: Display, width: int, height: int) -> tuple[Image.Image, np.ndarray]:
+def render(shown: Display, width: int, height: int) -> tuple[Image.Image, np.ndarray]:
     """An orthographic view that fills the image, and its (4, 2) projection."""
     cos, sin = math.cos(shown.heading), math.sin(shown.heading)
     right = np.array([sin, -cos, 0])

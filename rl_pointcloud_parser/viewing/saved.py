@@ -9,6 +9,7 @@ import numpy as np
 from ..cloud import INVALID, Cloud
 from ..errors import InputError
 from ..io.files import read_cloud
+from ..io.hints import NO_HINTS, Hints
 from ..io.objects import objects_path, read_objects
 from ..io.poses import read_poses
 from ..mapping.objects import objects_of
@@ -18,7 +19,7 @@ from ..scene import Scene, SceneObject
 
 
 def read_saved(
-    path: Path, table: Path | None = None
+    path: Path, table: Path | None = None, hints: Hints = NO_HINTS
 ) -> tuple[Cloud, Scene | None, np.ndarray | None]:
     """The cloud at `path`, its scene if it is labelled, and its true labels.
 
@@ -26,7 +27,9 @@ def read_saved(
     For any other they are the scene, and the table defaults to a `classes.tsv` beside it.
     """
     cloud, scene = (
-        _read_map(path) if path.is_dir() or path.suffix == ".safetensors" else _read_file(path)
+        _read_map(path)
+        if path.is_dir() or path.suffix == ".safetensors"
+        else _read_file(path, hints)
     )
     if table is None and scene is None and "classification" in cloud.fields:
         beside = path.with_name("classes.tsv")
@@ -63,8 +66,8 @@ def _read_map(path: Path) -> tuple[Cloud, Scene | None]:
     return replace(cloud, pose=np.eye(4)), scene  # it is level already
 
 
-def _read_file(path: Path) -> tuple[Cloud, Scene | None]:
-    cloud = read_cloud(path)
+def _read_file(path: Path, hints: Hints) -> tuple[Cloud, Scene | None]:
+    cloud = read_cloud(path, *hints)
     listed = "label" in cloud.fields and objects_path(path).is_file()
     if listed and (listing := read_objects(objects_path(path))).classes:
         cloud = replace(cloud, xyz=cloud.xyz * listing.scale, pose=listing.pose)

@@ -34,7 +34,7 @@ def survey_file(tmp_path_factory):
 @pytest.fixture
 def small_tiles(monkeypatch):
     monkeypatch.setattr("rl_pointcloud_parser.offline.files.TILE_POINTS", 60_000)
-    monkeypatch.setattr(files.read_parts, "__defaults__", (40_000,))
+    monkeypatch.setattr(files.read_parts, "__defaults__", (files.NO_HINTS, 40_000))
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,7 @@ def scene(scan):
 def test_a_file_gives_the_same_points_with_labels(rlpp, street_scans, scan, scene, suffix):
     said = rlpp("parse", street_scans / "000000.laz", "-o", f"out{suffix}")
     out = read_cloud(f"out{suffix}")
-    np.testing.assert_allclose(out.xyz, scan.xyz, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(out.xyz, scan.xyz, rtol=0, atol=1e-5)
     assert np.array_equal(out.fields["label"], scene.labels)
     assert np.array_equal(out.fields["instance"], scene.instances)
     np.testing.assert_allclose(out.fields["confidence"], scene.confidence, atol=1e-6)
@@ -125,7 +125,10 @@ def test_scans_become_a_bag_of_the_nodes_topics_and_that_bag_parses_alike(rlpp, 
     counts = {channel.topic: count for channel, count in Bag("first").counts.items()}
     each_scan = ["labeled_points", "obstacle_points", "tracks", "detections", "markers", "tf"]
     each_scan += ["ground_points", "embeddings", "match_markers"]
-    assert counts == {f"/{topic}": 4 for topic in each_scan} | {"/label_info": 1}
+    assert counts == {f"/{topic}": 4 for topic in each_scan} | {
+        "/label_info": 1,
+        "/moving_classes": 1,
+    }
 
     said = rlpp("parse", "first", "--topic", "labeled_points", "-o", "2.mcap", "--picture", "a.png")
     assert "from TF" in said

@@ -60,7 +60,7 @@ def test_every_spelling_gives_the_same_points_and_is_written_back(tmp_path, name
         ("x,y,z\n1,2,3\n4,5", "line 3, the last, lacks a coordinate"),
         ("x;y;z\n1,234;2,345;3,456", "may mark decimals or thousands"),
         ("x;y;z\n1,5;2.5;3", "more than one way"),
-        ("a,b,c\n1,2,3", "does not name the columns needed: a, b, c"),
+        ("a,b,c\n1,2,3", "no field x or y or z among a, b, c"),
         ("x,y,range\n1,2,3", "no field z among x, y, range"),
         ("x,y,z,X\n1,2,3,4", "more than one column is named x"),
         ("lon,lat,alt\n8.5,47.3,400", "longitude and latitude"),

@@ -111,3 +111,13 @@ def test_a_scene_takes_the_track_ids():
     tracked = with_track_ids(scene, tracker.update(objects, 10**8))
     assert tracked.instances.tolist() == [0, 2, 1, 2]
     assert [one.id for one in tracked.objects] == [2, 1]
+
+
+def test_a_class_that_its_model_says_moves_keeps_its_id_at_speed():
+    def ids(tracker):
+        places = [np.array([3.0 * step, 0, 0]) for step in range(4)]
+        carts = [SceneObject(1, "cart", 0.9, place, np.ones(3), 0.0, True) for place in places]
+        return {tracker.update([cart], step * 500_000_000)[0].id for step, cart in enumerate(carts)}
+
+    assert len(ids(Tracker({"cart": 6.0}))) == 1
+    assert len(ids(Tracker())) == 4

@@ -144,7 +144,7 @@ def test_views_vary_widely_but_stay_on_the_object():
     xyz = np.random.default_rng(0).uniform(-1, 1, (500, 3)).astype(np.float32)
     spans, whole = np.tile([0, 500], (200, 1)), np.ones(200, bool)
     rgb = np.tile(np.array([200, 100, 20], np.uint8), (500, 1))
-    views, offsets = random_views(xyz, rgb, spans, np.ones((200, 3)), whole, 0)
+    views, offsets = random_views(xyz, rgb, spans, np.ones((200, 3)), whole, 0.7, 0.35, 0)
     assert FEWEST <= np.diff(offsets).min() < 40 and np.diff(offsets).max() > 300
     assert np.abs(views[:, :3]).max() < 2
     red, green, blue = views[offsets[:-1], 3:].T

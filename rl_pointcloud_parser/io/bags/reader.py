@@ -13,6 +13,7 @@ import zstandard
 
 from ...cloud import Cloud
 from ...errors import InputError
+from ...guard import protect
 from ..files import cloud_files, natural_order
 from ..pointcloud2 import POINT_CLOUD, decode
 from ..span import WHOLE, Span
@@ -66,6 +67,7 @@ class Bag:
         self.files = _bag_files(self.path) if self.path.is_dir() else [self.path]
         if not self.files:
             raise InputError(f"{self.path} holds no .mcap, .db3 or .bag file")
+        protect(*self.files, self.path / "metadata.yaml")
         self._warnings: set[str] = set()
         self._scratch: list[TemporaryDirectory[str]] = []
         # A recorder that is killed as it splits leaves an empty last file.

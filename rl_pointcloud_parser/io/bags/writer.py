@@ -1,5 +1,6 @@
 """Write a ROS 2 bag without ROS."""
 
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -21,6 +22,7 @@ from rosbags.interfaces import (
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from ...errors import InputError
+from ...guard import check_outputs
 from .message_types import typestore_with_vision
 
 _FOREVER = QosTime(9223372036, 854775807)  # how rosbag2 writes "no limit"
@@ -69,8 +71,13 @@ def writing_bag(path: Path) -> Iterator[BagWriter]:
     with TemporaryDirectory(".draft", ".", path.parent) as scratch:
         draft = Path(scratch, path.name)
         plugin = StoragePlugin.MCAP if single else StoragePlugin.SQLITE3
-        with Writer(draft, version=_METADATA_VERSION, storage_plugin=plugin) as writer:  # type: ignore[arg-type]
-            yield BagWriter(writer)
+        try:
+            with Writer(draft, version=_METADATA_VERSION, storage_plugin=plugin) as writer:  # type: ignore[arg-type]
+                yield BagWriter(writer)
+        except (sqlite3.OperationalError, OSError) as error:
+            if getattr(error, "filename", None):  # of another file, in the caller's block
+                raise
+            raise InputError(f"{path} cannot be written, as on a full disk: {error}") from error
         (next(draft.glob("*.mcap")) if single else draft).replace(path)
 
 
@@ -78,8 +85,9 @@ def check_bag_path(path: Path, source: Path | None = None) -> None:
     """Refuse a path that holds anything, or at which a bag would become a part of `source`."""
     if source and path.suffix.lower() == ".mcap" and path.parent.resolve() == source.resolve():
         raise InputError(f"{path} would be read as a part of {source}: put it outside that folder")
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if (real := path.resolve()).exists() and (not real.is_dir() or any(real.iterdir())):
         raise InputError(f"{path} exists, and a recording is never written over: name another")
+    check_outputs(path)
 
 
 def to_bytes(type_name: str, message: Mapping[str, Any]) -> memoryview:

@@ -6,13 +6,14 @@ import numpy as np
 
 from ...cloud import Table
 from ...errors import InputError
+from ..hints import Hints
 from ..limits import check_count
 
 _KITTI = ("x", "y", "z", "intensity")
 _NUSCENES = (*_KITTI, "ring")
 
 
-def read(path: Path) -> Table:
+def read(path: Path, _: Hints) -> Table:
     """Rows of four or five float32. Nothing states which, so the values must show it."""
     size = path.stat().st_size
     check_count(size // 16, 0, size // 16)

@@ -15,32 +15,45 @@ from laspy.header import Version
 from ...cloud import Table, is_valid
 from ...errors import InputError
 from ..columns import Columns, flattened, free_name, numeric_name, plain_name
+from ..hints import Hints
 from ..limits import MAX_FILE_POINTS, MAX_STREAMED_POINTS, check_count
-from .crs import metres_per_unit
+from .crs import Reference, reference_of, replace_crs
 
 _MOST_STEPS = 2**31 - 2  # steps from the offset that a stored coordinate can hold
-_NAME_LENGTH = 32
+_NAME_LENGTH, _MOST_EXTRA = 32, 341
 _VLR_BYTES, _EVLR_BYTES = 54, 60  # the size of each kind of record's own header
+_NOISE = (7, 18)  # the codes of low and high noise
+_SORTED_ONLY = (0, 1, 2, *_NOISE)  # what a filter for ground and noise leaves
+_PROJECTED = 1e4  # coordinates beyond this are a map's
+_RETURNS = ("return_number", "number_of_returns")  # which count from 1
+_STATES_RANGE = 0b110  # an extra dimension's flags for its minimum and maximum
 
 
-def read(path: Path) -> Table:
+def read(path: Path, hints: Hints) -> Table:
     """Every dimension under laspy's name for it, with x, y and z scaled to the file's unit."""
     with _opened(path, MAX_FILE_POINTS) as reader:
-        return _table(reader.read_points(-1), reader.header, metres_per_unit(reader.header))
+        points = reader.read_points(-1)
+        return _table(points, *_believed(reader.header, hints))
 
 
-def read_parts(path: Path, size: int) -> Iterator[Table]:
+def read_parts(path: Path, hints: Hints, size: int) -> Iterator[Table]:
     """The same, `size` points at a time."""
     with _opened(path, MAX_STREAMED_POINTS) as reader:
-        metres = metres_per_unit(reader.header)
+        header, reference = _believed(reader.header, hints)
         for points in reader.chunk_iterator(size):
-            yield _table(points, reader.header, metres)
+            yield _table(points, header, reference)
 
 
 def count_points(path: Path) -> int:
     """The header's count, once the data bears it out."""
     with _opened(path, MAX_STREAMED_POINTS) as reader:
         return reader.header.point_count
+
+
+def field_names(path: Path) -> set[str]:
+    """From the header alone."""
+    with _opened(path, MAX_STREAMED_POINTS) as reader:
+        return set(reader.header.point_format.dimension_names)
 
 
 def write(path: Path, table: Table) -> None:
@@ -56,6 +69,11 @@ def write_parts(path: Path, tables: Iterable[Table]) -> None:
     with laspy.open(path, "w", header=first.header, do_compress=compress) as writer:
         for part in chain([first], parts):
             writer.write_points(part.points)
+        # laspy's ranges of the extra dimensions are not those of all the points.
+        for record in writer.header.vlrs.get("ExtraBytesVlr"):
+            for dimension in record.extra_bytes_structs:
+                if dimension.data_type:  # for plain bytes, the same field is their count
+                    dimension.options &= ~_STATES_RANGE
         if first.header.version.minor >= 4 and first.header.evlrs:
             writer.write_evlrs(first.header.evlrs)
 
@@ -68,11 +86,27 @@ def _opened(path: Path, limit: int) -> Iterator[laspy.LasReader]:
         yield reader
 
 
+def _believed(header: laspy.LasHeader, hints: Hints) -> tuple[laspy.LasHeader, Reference]:
+    if hints.crs is not None:
+        replace_crs(header := copy.deepcopy(header), hints.crs)
+    return header, reference_of(header)
+
+
 def _table(
-    points: laspy.ScaleAwarePointRecord, header: laspy.LasHeader, metres: tuple[float, float, float]
+    points: laspy.ScaleAwarePointRecord, header: laspy.LasHeader, reference: Reference
 ) -> Table:
     names = ["x", "y", "z", *list(points.point_format.dimension_names)[3:]]
-    return Table({name: np.asarray(points[name]) for name in names}, "las", header, metres)
+    columns = {name: np.asarray(points[name]) for name in names}
+    withheld, codes = columns["withheld"] > 0, columns["classification"]
+    if withheld.any() and header.offsets.any():  # where `_fit_grid` puts a row that was NaN
+        lost = withheld & (points.X == 0) & (points.Y == 0) & (points.Z == 0)
+        columns |= {axis: np.where(lost, np.nan, columns[axis]) for axis in "xyz"}
+    if (noise := np.isin(codes, _NOISE)).any():
+        # Robots' data sets keep their own class ids in this field; a survey keeps the standard's.
+        is_survey = reference.wkt or np.abs(header.mins + header.maxs).max() / 2 > _PROJECTED
+        if is_survey or np.isin(codes, _SORTED_ONLY).all():
+            withheld |= noise
+    return Table(columns, "las", header, reference.metres, crs=reference.wkt, withheld=withheld)
 
 
 def _to_las(table: Table) -> laspy.LasData:
@@ -81,7 +115,10 @@ def _to_las(table: Table) -> laspy.LasData:
     source = table.header if isinstance(table.header, laspy.LasHeader) else None
     header = _header(source, coloured="red" in columns)
     held = _fit_grid(header, xyz, keep_grid=source is not None)
-    columns = _declare(header, columns)
+    columns = _declare(header, columns, fresh=source is None)
+    if source is None:
+        numbers = columns.setdefault("return_number", np.ones(len(xyz), np.uint8))
+        columns.setdefault("number_of_returns", numbers)
     las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(xyz), header=header))
     las.X, las.Y, las.Z = np.rint((xyz - header.offsets) / header.scales).astype(np.int32).T
     if len(xyz):
@@ -173,18 +210,28 @@ def _fit_grid(header: laspy.LasHeader, xyz: np.ndarray, keep_grid: bool) -> np.n
     return valid
 
 
-def _declare(header: laspy.LasHeader, columns: Columns) -> Columns:
-    """Give each column a dimension that holds it exactly, and return them under those names."""
+def _declare(header: laspy.LasHeader, columns: Columns, fresh: bool) -> Columns:
+    """Give each column a dimension that holds it exactly, and return them under those names.
+
+    Args:
+        fresh: Whether the columns come from another format, where returns may count from 0.
+    """
     standard = {plain_name(each.name): each for each in header.point_format.standard_dimensions}
     kept, extra = {}, {}
     for name, values in columns.items():
         dimension = standard.get(plain_name(name))
-        if dimension and dimension.name not in kept and _fits(values, dimension):
+        fits = dimension and dimension.name not in kept and _fits(values, dimension)
+        if dimension and fits and not (fresh and dimension.name in _RETURNS and 0 in values):
             kept[dimension.name] = values.astype(dimension.dtype or np.uint8)
         else:
             extra[name] = values
-    if "intensity" in extra and "intensity" not in kept:  # viewers show only the standard one
-        shown = np.nan_to_num(extra["intensity"].astype(np.float64), posinf=0, neginf=0)
+    # Viewers show only the standard intensity.
+    if (
+        "intensity" not in kept
+        and (values := extra.get("intensity", np.empty(0))).size
+        and values.ndim == 1
+    ):
+        shown = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
         kept["intensity"] = np.interp(shown, (shown.min(), shown.max()), (0, 65535)).astype("u2")
     for dimension in list(header.point_format.extra_dimensions):
         own = extra.get(dimension.name)
@@ -192,12 +239,15 @@ def _declare(header: laspy.LasHeader, columns: Columns) -> Columns:
             kept[dimension.name] = extra.pop(dimension.name)
         else:
             header.remove_extra_dim(dimension.name)
-    taken = {"x", "y", "z", *header.point_format.dimension_names}
+    taken, added = {"x", "y", "z", *header.point_format.dimension_names}, []
     for name, values in flattened(extra).items():
         word = free_name(numeric_name(name, values)[:_NAME_LENGTH], taken)
-        header.add_extra_dim(laspy.ExtraBytesParams(word, values.dtype.newbyteorder("<")))
+        added.append(laspy.ExtraBytesParams(word, values.dtype.newbyteorder("<")))
         kept[word] = values
         taken.add(word)
+    if len(added) + len(list(header.point_format.extra_dimensions)) > _MOST_EXTRA:
+        raise InputError(f"LAS holds up to {_MOST_EXTRA} extra numbers a point: write PCD or PLY")
+    header.add_extra_dims(added)
     return kept
 
 

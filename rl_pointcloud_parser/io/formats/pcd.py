@@ -1,5 +1,6 @@
 """PCL's PCD, in all three encodings, through pypcd4."""
 
+import logging
 import re
 import struct
 from io import BufferedReader, BytesIO
@@ -11,23 +12,27 @@ from pypcd4 import Encoding, MetaData, PointCloud
 
 from ...cloud import Table
 from ...errors import InputError
-from ..columns import from_records, to_records
+from ..columns import Columns, from_records, to_records
+from ..hints import Hints
 from ..limits import check_count
 
 _TYPES: dict[str, Literal["F", "U", "I"]] = {"f": "F", "u": "U", "i": "I"}
 _PADDING = "#$%&~~"  # how pypcd4 begins its name for a field called "_"
 _DATA_LINE = re.compile(rb"(?i)[\r\n][ \t]*DATA[ \t]+\w+[ \t]*(\r\n|\n|\r|$)")
 _LZF_RATIO = 88  # the most that LZF can shrink data: 264 bytes to 3
+_TOLERANCE = 0.0005  # metres that a coordinate may move, in float32
+
+logger = logging.getLogger(__name__)
 
 
-def read(path: Path) -> Table:
+def read(path: Path, _: Hints) -> Table:
     """Every field but padding. A field with a COUNT of k is one (N, k) column."""
     header, body = _split(path.read_bytes())
     records = _read_points(header, body)
     parts = iter(from_records(records).values())
     columns = {}
     for name, count in zip(header.fields, header.count, strict=True):
-        group = [next(parts) for _ in range(count)]
+        group = [next(parts) for _part in range(count)]
         if name.startswith(_PADDING):
             continue
         if count == 1:
@@ -42,7 +47,8 @@ def read(path: Path) -> Table:
 
 def write(path: Path, table: Table) -> None:
     """Save as binary, with the rows, columns and viewpoint that the cloud came with."""
-    records = to_records(table.columns)
+    own = isinstance(table.header, MetaData)
+    records = to_records(table.columns if own else _as_pcl_reads(table.columns))
     columns = from_records(records)
     organised = table.shape and table.shape[0] * table.shape[1] == len(records)
     height, width = table.shape if table.shape and organised else (1, len(records))
@@ -58,6 +64,27 @@ def write(path: Path, table: Table) -> None:
     if isinstance(table.header, MetaData):
         header.viewpoint = table.header.viewpoint
     PointCloud(header, records).save(path, Encoding.BINARY)
+
+
+def _as_pcl_reads(columns: Columns) -> Columns:
+    """PCL matches x, y, z and intensity only as float32, and Open3D reads no 8-byte number."""
+    narrow = dict(columns)
+    with np.errstate(all="ignore"):  # what does not fit is found by comparing
+        for name, values in columns.items():
+            if values.dtype.kind in "iu" and values.itemsize == 8:
+                narrow[name] = (
+                    values.astype("i4") if (values.astype("i4") == values).all() else values
+                )
+        if "intensity" in columns and columns["intensity"].dtype.kind in "fiu":
+            narrow["intensity"] = columns["intensity"].astype(np.float32)
+        single = {axis: columns[axis].astype(np.float32) for axis in "xyz"}
+        if not any((np.abs(single[axis] - columns[axis]) > _TOLERANCE).any() for axis in "xyz"):
+            return narrow | single
+    logger.warning(
+        "points this far from the origin need 8-byte coordinates, which PCL and Open3D do not "
+        "read from a PCD file: for those, write PLY"
+    )
+    return narrow
 
 
 def _split(data: bytes) -> tuple[MetaData, bytes]:

@@ -17,6 +17,7 @@ import numpy as np
 from ...cloud import Table
 from ...errors import InputError
 from ..columns import Columns, flattened, from_records, to_records
+from ..hints import Hints
 from ..limits import check_count
 from .ply_header import TEXT, Element, Header, Property, split_header
 
@@ -41,7 +42,7 @@ class Mesh:
         return self.header.elements[name].rows if name in self.header.elements else 0
 
 
-def read(path: Path) -> Table:
+def read(path: Path, _: Hints) -> Table:
     """The vertices' properties, with the rest of the file as the table's header."""
     header, body = split_header(path.read_bytes())
     if "vertex" not in header.elements:

@@ -10,15 +10,18 @@ from ...cloud import Table
 from ...errors import InputError
 from ..columns import (
     DEGREES,
+    NAME_THEM,
     UNIT,
     Columns,
     axis_names,
     flattened,
     free_name,
-    name_columns,
     names_axes,
+    names_columns,
     plain_name,
 )
+from ..headerless import name_columns
+from ..hints import Hints
 from ..limits import check_count
 from ..sheets import Sheet, read_sheet
 
@@ -28,15 +31,15 @@ _METRES = {
     **dict.fromkeys(("ftus", "usft"), 1200 / 3937),
     **{"km": 1000.0, "cm": 0.01, "mm": 0.001, "in": 0.0254},
 }
-_FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
+_FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?![-+][\d.,]*\d\.?([eE][-+]?\d+)?\Z)")  # no number is one
 
 
-def read(path: Path) -> Table:
+def read(path: Path, hints: Hints) -> Table:
     """Columns by their header row, or by position if there is none."""
     sheet, pts = read_sheet(path, names_axes), path.suffix.lower() == ".pts"
     count = len(sheet.lines)
     check_count(sum(sheet.counts) if pts and sheet.counts else count, count, count)
-    columns = _by_name(sheet, sheet.names) if sheet.names else _by_position(sheet, pts)
+    columns = _named(sheet, hints.columns, pts)
     axes = axis_names(columns)
     columns.update({name: sheet.numbers(list(columns).index(name)) for name in axes})
     missing = sum(np.isnan(columns[name]).astype(int) for name in axes)
@@ -54,6 +57,29 @@ def write(path: Path, table: Table) -> None:
     frame.to_csv(path, sep=separator, na_rep="nan", index=False, errors="surrogateescape")
 
 
+def _named(sheet: Sheet, given: tuple[str, ...], pts: bool) -> Columns:
+    header = sheet.names or sheet.unknown_header
+    if given:
+        columns = name_columns(sheet.columns, given)
+        rest = [free_name(name, given) for name in header[len(given) :]]
+        return _by_name(sheet, [*given, *rest]) if header else columns
+    if header and (sheet.names or sheet.delimited or names_columns(header)):
+        try:
+            axis_names(header)
+        except InputError as error:
+            if str(error) == DEGREES:
+                raise
+            raise InputError(f"its header row has {error}: {NAME_THEM}") from error
+        return _by_name(sheet, header)
+    # As numbers, so that leading zeros hide no count, and a damaged cell is named as such.
+    first = sheet.columns[0] if _all_text(sheet.columns[0]) else sheet.numbers(0)
+    return name_columns([first, *sheet.columns[1:]], intensity_first=pts)
+
+
+def _all_text(cells: np.ndarray) -> bool:
+    return cells.dtype == object and bool(np.isnan(pd.to_numeric(cells, errors="coerce")).all())
+
+
 def _by_name(sheet: Sheet, names: list[str]) -> Columns:
     plain = [plain_name(name) for name in names]
     for axis in map(plain_name, axis_names(names)):
@@ -63,13 +89,6 @@ def _by_name(sheet: Sheet, names: list[str]) -> Columns:
     for index, (name, values) in enumerate(zip(names, sheet.columns, strict=True)):
         columns[free_name(name or f"column_{index + 1}", columns)] = values
     return columns
-
-
-def _by_position(sheet: Sheet, pts: bool) -> Columns:
-    first = sheet.numbers(0)
-    if len(sheet.columns) > 3 and len(first) > 3 and (np.diff(first) == 1).all():
-        raise InputError("column 1 counts the rows, so add a header row that names x, y and z")
-    return name_columns(sheet.columns, intensity_first=pts)
 
 
 def _unit(name: str) -> float | None:

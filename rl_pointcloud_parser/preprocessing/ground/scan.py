@@ -124,7 +124,7 @@ def _locate(cloud: Cloud) -> tuple[float, np.ndarray]:
 
 
 def _levelled(cloud: Cloud, origin: np.ndarray) -> _LevelCloud:
-    turn, points = cloud.level_pose[:3, :3].copy(), np.ascontiguousarray(cloud.xyz).view()
+    turn, points = cloud.level_pose[:3, :3].copy(), np.ascontiguousarray(cloud.usable_xyz()).view()
     points.flags.writeable = False  # so that one compiled kernel serves every cloud
     xyz = _level(points, turn, origin)
     return _LevelCloud(xyz, turn, origin, find_relief(xyz, fine=_FINE))

@@ -8,10 +8,12 @@ import numpy as np
 
 from ...descriptor.accumulation import WINDOW
 from ...errors import InputError
+from .recipe import Variation
 from .sightings import Collection, Sighting
 from .views import random_views
 
 _NEAR_FRAMES = 8  # a second sighting usually comes from within this many clouds of the first
+_USUAL = Variation()
 _ACCUMULATED = 0.5  # probability that a view has its track's earlier points, where there are any
 
 
@@ -35,8 +37,12 @@ class Batches:
     """Draws sources by their weights, and within one gives rare classes more than their share."""
 
     def __init__(
-        self, collections: Iterable[Collection], growth: Mapping[str, tuple[float, float]]
+        self,
+        collections: Iterable[Collection],
+        growth: Mapping[str, tuple[float, float]],
+        variation: Variation = _USUAL,
     ) -> None:
+        self._variation = variation
         tracks: list[list[Sighting]] = []
         probabilities, whole = [], []
         for collection in collections:
@@ -92,6 +98,11 @@ class Batches:
             np.c_[starts, stops],
             np.tile(np.exp(stretches + grown[:, None]), (2, 1)),
             np.tile(self._whole[tracks], 2),
-            int(rng.integers(2**32)),
+            *(self._variation.seen_again, self._variation.colourless, int(rng.integers(2**32))),
         )
+        if self._variation.recoloured:
+            orders = rng.permuted(np.tile([3, 4, 5], (count, 1)), axis=1)
+            orders[rng.random(count) >= self._variation.recoloured] = 3, 4, 5
+            columns = np.tile(orders, (2, 1)).repeat(np.diff(offsets), 0)
+            points[:, 3:] = np.take_along_axis(points, columns, 1)
         return Batch(points, offsets, self._allowed[tracks], tracks)

@@ -20,7 +20,7 @@ def train(
     """Train in the folder `out`, going on from its checkpoint, and give the model's file."""
     settings, where = read_recipe(recipe, DescriptorRecipe), choose_device(device)
     budget = Budget(minutes, settings.steps if minutes is None and steps is None else steps)
-    batches = Batches(gather(settings, data, "train").values(), settings.growth)
+    batches = Batches(gather(settings, data, "train").values(), settings.growth, settings.variation)
     trainer = Trainer(settings, batches, where)
     trainer.run(budget, out / "descriptor.checkpoint.safetensors")
     path = out / f"{recipe.name.split('.')[0]}.descriptor.safetensors"

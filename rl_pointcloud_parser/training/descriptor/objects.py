@@ -113,11 +113,14 @@ def _from_simulator(entry: SimulatedSource) -> Iterator[Sighting]:
 
 def _simulate(entry: SimulatedSource, seed: int) -> Iterator[Cloud]:
     from ...simulation.drive import build_world, drive
-    from ...simulation.samples import training_cloud
+    from ...simulation.samples import rearranged, training_cloud
     from ...simulation.sensors import DepthCamera, Lidar, Sensor
 
     if entry.scans == 1:
         yield training_cloud(entry.place, seed)
+        return
+    if entry.place == "tabletop":
+        yield from rearranged(seed, entry.scans)
         return
     world = build_world(entry.place, _FIRST_DRIVE + seed, duration=entry.scans / _DRIVE_RATE)
     sensor: Sensor = Lidar(beams=(32, 32, 64)[seed % 3], columns=1084)

@@ -28,6 +28,7 @@ class SimulatedSource(Simulated):
 
     Attributes:
         scans: More than 1 makes each of `count` a drive, which sees its objects from many sides.
+            On a tabletop, the same things are laid out anew for each.
     """
 
     scans: PositiveInt = 1
@@ -79,12 +80,28 @@ class Archive(Section):
     weight: PositiveFloat = 1.0
 
 
+class Variation(Section):
+    """The shares of the views that are varied in each way.
+
+    Attributes:
+        seen_again: Scans that are thinned and cut as by another sensor, somewhere else.
+        colourless: Those that lose their colour.
+        recoloured: Objects whose red, green and blue change places, alike in both their views.
+    """
+
+    seen_again: float = Field(default=0.7, ge=0, le=1)
+    colourless: float = Field(default=0.35, ge=0, le=1)
+    recoloured: float = Field(default=0.0, ge=0, le=1)
+
+
 class DescriptorRecipe(Section):
     """The classes are those that the sources' tables name.
 
     Attributes:
         families: Classes whose vectors should lie nearer to each other than to the rest.
         growth: For classes of no fixed size, the range of factors that often scale an object.
+        false_names: If it is given, a name stands for one thing and not for its sort. It is the
+            share of pairs of different objects that score enough for one to take the other's name.
         pairs: Objects in a batch. Each is shown in two views.
         kind_share: The part of a vector's squared length that stands for the class.
         points, width, unit: Of the network (see `Architecture`).
@@ -100,6 +117,8 @@ class DescriptorRecipe(Section):
     scanned: tuple[ScannedSource, ...] = ()
     families: tuple[tuple[str, ...], ...] = ()
     growth: dict[str, Range] = Field(default_factory=dict)
+    variation: Variation = Variation()
+    false_names: float | None = Field(None, gt=0, lt=1)
     pairs: int = Field(64, ge=4)
     kind_share: float = Field(0.75, gt=0, lt=1)
     points: Literal[128, 192, 256] = 128

@@ -103,6 +103,27 @@ def scan_objects(entry: ScannedSource, data: Path, seed: int) -> Iterator[Sighti
             yield from recording.add(objects, np.ones(len(objects), bool), scan * _PERIOD)
 
 
+def mesh_views(
+    path: Path, turn: np.ndarray, voxel_size: float, passes: int
+) -> tuple[np.ndarray, Iterator[Cloud]]:
+    """A mesh's (3,) size, and views of it by the sensors of a model with such voxels.
+
+    The views' poses lead to a frame in which it stands on the origin.
+
+    Args:
+        turn: (3, 3) from the file's axes and unit to metres with z up.
+    """
+    triangles = _triangles(path, turn)
+    distance = 20 * voxel_size, 150 * voxel_size
+    camera = 0.0 if voxel_size > 0.1 else 0.5 if voxel_size > 0.025 else 1.0
+    entry = ScannedSource(
+        count=passes, scans=2, camera=camera, distance=distance, height=(0.3, 2.0)
+    )
+    dices = (Dice(f"mesh {number}") for number in range(passes))
+    views = (view for dice in dices for view in _pass(dice, [(triangles, dice.paint())], entry))
+    return np.ptp(triangles, axis=(0, 1)), views
+
+
 def _makers(entry: ScannedSource, data: Path) -> list[tuple[Maker, tuple[str, ...]]]:
     if unknown := set(entry.shapes) - set(SHAPES):
         raise InputError(f"there is no shape {sorted(unknown)}, only {', '.join(SHAPES)}")
@@ -122,7 +143,7 @@ def _makers(entry: ScannedSource, data: Path) -> list[tuple[Maker, tuple[str, ..
     return makers
 
 
-def _triangles(path: Path) -> np.ndarray:
+def _triangles(path: Path, turn: np.ndarray | None = None) -> np.ndarray:
     """(T, 3, 3) of a mesh file, standing on the origin."""
     try:
         triangles = np.array(trimesh.load_mesh(path, process=False).triangles)
@@ -130,6 +151,7 @@ def _triangles(path: Path) -> np.ndarray:
         raise InputError(f"cannot read the mesh {path}: {error}") from error
     if not len(triangles) or not np.isfinite(triangles).all():
         raise InputError(f"{path} is not a mesh: it has no faces, or corners that are not finite")
+    triangles = triangles if turn is None else triangles @ turn.T
     low, high = triangles.min((0, 1)), triangles.max((0, 1))
     return triangles - np.r_[(low + high)[:2] / 2, low[2]]
 

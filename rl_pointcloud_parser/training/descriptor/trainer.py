@@ -84,7 +84,10 @@ class Trainer(nn.Module):
         # With one object a class, or only sets of classes, there is no pair to go by.
         alike = np.quantile(scores[different], 1 - _FALSE_ALIKE) if different.any() else 0.7
         one = np.quantile(scores[same], 1 - _FALSE_SAME) if same.any() else 0.95
-        return Thresholds(round(float(alike), 3), round(float(max(alike, one)), 3))
+        named, others = alike, scores[batch.tracks != batch.tracks[:, None]]
+        if self.recipe.false_names and others.size:
+            named = np.quantile(others, 1 - self.recipe.false_names)
+        return Thresholds(*(round(float(each), 3) for each in (alike, max(alike, one), named)))
 
     def _hinge(self, vectors: Tensor, batch: Batch, rng: np.random.Generator) -> Tensor:
         """The paper's loss, on as many same-class pairs as different ones."""

@@ -6,7 +6,6 @@ from ...jit import kernel
 
 FEWEST = 20  # points that thinning and occlusion always leave
 _IMAGE = 64  # cells a side of the depth image that hides far surfaces
-_COLOURLESS = 0.35  # share of the views
 
 
 @kernel
@@ -16,6 +15,8 @@ def random_views(
     spans: np.ndarray,
     stretches: np.ndarray,
     whole: np.ndarray,
+    seen_again: float,
+    colourless: float,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """One view of each object `xyz[spans[i, 0]:spans[i, 1]]`, end to end, and their offsets.
@@ -28,6 +29,7 @@ def random_views(
         spans: (M, 2) first row and the row after the last.
         stretches: (M, 3) factors along x, y and z.
         whole: (M,) bool: the object has all its sides, so a sensor would see only some.
+        seen_again, colourless: As in `Variation`.
         seed: Of all the draws.
     """
     np.random.seed(seed)
@@ -35,27 +37,27 @@ def random_views(
     offsets = np.zeros(len(spans) + 1, np.int64)
     for i in range(len(spans)):
         points = np.empty((spans[i, 1] - spans[i, 0], 6))
-        light = _light()
+        light = _light(colourless)
         for j in range(len(points)):
             for k in range(3):
                 points[j, k] = xyz[spans[i, 0] + j, k] * stretches[i, k]
                 points[j, 3 + k] = min(rgb[spans[i, 0] + j, k] * light[k], 255)
-        view = _view(points, whole[i])
+        view = _view(points, whole[i], seen_again)
         offsets[i + 1] = offsets[i] + len(view)
         views[offsets[i] : offsets[i + 1]] = view
     return views[: offsets[-1]], offsets
 
 
 @kernel
-def _light() -> np.ndarray:
+def _light(colourless: float) -> np.ndarray:
     """(3,) gains of another exposure and white balance; zeros for a sensor that sees no colour."""
     gains = np.exp(np.random.normal(0, 0.2) + np.random.normal(0, 0.05, 3))
-    return gains * (not _chance(_COLOURLESS))
+    return gains * (not _chance(colourless))
 
 
 @kernel
-def _view(xyz: np.ndarray, whole: bool) -> np.ndarray:
-    if not whole and _chance(0.3):  # a real scan is already one sensor's view
+def _view(xyz: np.ndarray, whole: bool, seen_again: float) -> np.ndarray:
+    if not whole and _chance(1 - seen_again):  # a real scan is already one sensor's view
         return _disturbed(xyz)
     airborne = _chance(0.15)
     azimuth = np.random.uniform(0, 2 * np.pi)

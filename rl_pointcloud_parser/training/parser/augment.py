@@ -1,6 +1,7 @@
 """Vary the examples, so that a few drives and rooms stand for other places and sensors."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -31,7 +32,7 @@ def draw_example(dataset: Dataset, rng: Generator, natural: bool) -> Example:
         example.points[:, INTENSITY] = example.points[:, RGB] = np.nan
     else:
         _recolour(example.points, rng)
-    return example
+    return replace(example, held=pool.held)
 
 
 def ground_waves(xyz: np.ndarray, rng: Generator) -> np.ndarray:

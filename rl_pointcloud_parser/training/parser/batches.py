@@ -28,6 +28,7 @@ class Batch:
         instances: (M,) object number; 0 for none.
         points: (M,) how many points the voxel holds.
         boxes: (I + 1, 7) each object's box, in voxels like the grid; NaN where it is not known.
+        held: (M,) bool, whether the voxel is model-labelled.
     """
 
     grid: Grid
@@ -35,6 +36,7 @@ class Batch:
     instances: Tensor
     points: Tensor
     boxes: Tensor
+    held: Tensor
 
     def to(self, device: torch.device) -> "Batch":
         """This batch on a device."""
@@ -67,7 +69,8 @@ def voxelise_example(
     boxes[:, :3] = (boxes[:, :3] - points.origin) / settings.voxel_size + shift
     boxes[:, 3:6] = np.maximum(boxes[:, 3:6] / settings.voxel_size, 1)
     targets, instances = truth.T.contiguous()
-    return Batch(grid, targets, instances, grid.inverse.bincount(), torch.from_numpy(boxes).float())
+    counts, held = grid.inverse.bincount(), torch.full((len(targets),), example.held)
+    return Batch(grid, targets, instances, counts, torch.from_numpy(boxes).float(), held)
 
 
 def draw_batch(dataset: Dataset, rng: np.random.Generator, natural: bool) -> Batch:
@@ -98,6 +101,7 @@ def draw_batch(dataset: Dataset, rng: np.random.Generator, natural: bool) -> Bat
         torch.cat([part.instances for part in parts]),
         torch.cat([part.points for part in parts]),
         torch.cat([parts[0].boxes[:1], *(part.boxes[1:] for part in parts)]),
+        torch.cat([part.held for part in parts]),
     )
 
 

@@ -4,16 +4,20 @@ import os
 from pathlib import Path
 
 import torch
+from rich.console import Console
+from rich.table import Table
 from torch import distributed
 
 from ...errors import InputError
-from ...models.files import choose_device
-from ...parsing.box_codes import BOX_WIDTH
+from ...guard import check_outputs
+from ...models.files import choose_device, find_model
 from ...parsing.paper.parser import PaperParser
 from ...parsing.parser import Parser
 from ..dataset import Dataset
 from ..loop import Budget, is_leader
 from ..recipe import Recipe
+from ..rehearsal import Rehearsal, cloud_count
+from .adapt import adapt, inherited
 from .evaluation import evaluate, truths_of
 from .metrics import Scores, calibrate
 from .paper import PaperTrainer
@@ -47,13 +51,17 @@ def train(
     torch.manual_seed(recipe.seed)
     if recipe.kind == "paper" and start is not None:
         raise InputError("`from` fine-tunes the fast method, and this recipe is for the paper's")
-    parser = Parser(recipe.model) if start is None else _adapt(start, recipe, budget)
-    dataset = Dataset(recipe, data, out / "examples")
+    if start is None:
+        parser, rehearsal = Parser(recipe.model), None
+    else:
+        parser, rehearsal = _starting_point(start, recipe, budget, target)
+    check_outputs(path := out / "model.safetensors")
+    dataset = Dataset(recipe, data, out / "examples", rehearsal)
     parser.place(target)
     trainer: Stages = (
         PaperTrainer(PaperParser(recipe.model).to(target), dataset)
         if recipe.kind == "paper"
-        else Trainer(parser, dataset)
+        else Trainer(parser, dataset, rehearsal.first if rehearsal else None)
     )
     if workers is None:
         workers = (
@@ -61,7 +69,6 @@ def train(
         )
     trainer.run(budget, out, workers)
 
-    path = out / "model.safetensors"
     if is_leader():
         if recipe.kind == "parser" and any(truths_of(recipe, data, "validation")):
             raw = {"temperature": 1.0, "calibration_bias": 0.0}
@@ -69,6 +76,8 @@ def train(
             scores = evaluate(parser, recipe, data, "validation")
             parser.settings = parser.settings.model_copy(update=calibrate(_telling(scores, recipe)))
         trainer.parser.save(path)
+        if rehearsal:
+            _report(rehearsal.scores(parser))
     if distributed.is_initialized():
         distributed.destroy_process_group()
     return path
@@ -81,27 +90,27 @@ def _telling(scores: dict[str, Scores], recipe: Recipe) -> list[Scores]:
     return exact or real or list(scores.values())
 
 
-@torch.no_grad()
-def _adapt(model: str, recipe: Recipe, budget: Budget | None) -> Parser:
-    """A parser with a trained model's weights. Classes that both have keep their evidence."""
-    old = Parser.load(model, "cpu")
+def _starting_point(
+    start: str, recipe: Recipe, budget: Budget | None, device: torch.device
+) -> tuple[Parser, Rehearsal | None]:
+    """The parser to train, and the first model's part in that, if it is to have one."""
+    first = Parser.load(start, str(device))
+    settings = inherited(first.settings, recipe.model)
+    kept = tuple(name for name in settings.classes if name in first.classes)
+    holds = recipe.rehearsal or any(source.model_labelled for source in recipe.sources.values())
+    if holds and kept and settings.voxel_size == first.voxel_size:
+        count = cloud_count(budget_of("cnn", recipe, budget) or Budget(steps=1))
+        file = find_model("parser", start)
+        rehearsal = Rehearsal(first, f"{file.resolve()} {file.stat().st_mtime_ns}", kept, count)
+        return adapt(first, settings, recipe.resembles), rehearsal
     # The windows of format 1 become boxes only if the CNN learns to propose them too.
-    learns_boxes = all(budget_of(network, recipe, budget) for network in ("cnn", "localizer"))
-    aligned = old.settings.axis_aligned and not learns_boxes
-    shape = old.settings.shape
-    unsaid = {key: shape[key] for key in shape.keys() - recipe.model.model_fields_set}
-    new = Parser(recipe.model.model_copy(update={**unsaid, "axis_aligned": aligned}))
-    if new.settings.shape != shape:
-        raise InputError(f"to start from {model}, the recipe's model needs its shape: {shape}")
-    if (old.classes, old.object_classes) == (new.classes, new.object_classes):
-        new.load_state_dict(old.state_dict())
-        return new
-    body = {key: value for key, value in old.cnn.state_dict().items() if "head" not in key}
-    new.cnn.load_state_dict(body, strict=False)
-    columns = {i: old.classes.index(n) for i, n in enumerate(new.classes) if n in old.classes}
-    columns |= {
-        len(new.classes) + axis: len(old.classes) + axis for axis in range(3 + BOX_WIDTH)
-    }  # the vote and the box
-    for ours, theirs in zip(new.cnn.head.parameters(), old.cnn.head.parameters(), strict=True):
-        ours[:, list(columns)] = theirs[:, list(columns.values())]
-    return new
+    if all(budget_of(network, recipe, budget) for network in ("cnn", "localizer")):
+        settings = settings.model_copy(update={"axis_aligned": False})
+    return adapt(first, settings, recipe.resembles), None
+
+
+def _report(scores: dict[str, tuple[float, float]]) -> None:
+    table = Table("IoU on unseen simulated clouds", "before", "after", box=None)
+    for name, figures in scores.items():
+        table.add_row(name, *(f"{figure:.1f}" for figure in figures))
+    Console(markup=False, highlight=False).print(table)

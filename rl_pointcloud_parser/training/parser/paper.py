@@ -18,7 +18,7 @@ from ..dataset import Dataset
 from .augment import draw_example
 from .batches import Batch, voxelise_example
 from .losses import label_loss
-from .stages import Stage, Stages
+from .stages import CNN_RATE, Stage, Stages
 
 _WINDOWS = 40  # in a step of the CNN
 _ENVELOPED = 0.65  # the IoU at which R1 reaches 1. Its slope below is what leads a window on.
@@ -65,7 +65,7 @@ class PaperTrainer(Stages):
 
     def stages(self) -> Iterator[Stage]:
         with plain_convolutions():
-            yield Stage("cnn", self._cnn_loss, self.dataset.recipe.learning_rate)
+            yield Stage("cnn", self._cnn_loss, self.dataset.recipe.learning_rate or CNN_RATE)
         yield Stage("rnn", self._rnn_loss, 0.006, muon=True)
         if self.dataset.recipe.shares.localizer:
             self.parser.localizer.convolutions.load_state_dict(

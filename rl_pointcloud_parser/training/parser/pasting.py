@@ -30,7 +30,7 @@ def paste(example: Example, dataset: Dataset, amount: float, rng: Generator) -> 
         shares, beside = np.sqrt([len(each) for each in alike]), None
         for _ in range(rng.poisson(change.paste[name] * amount) if alike else 0):
             objects = alike[rng.choice(len(alike), p=shares / shares.sum())]
-            thing = _turned(objects[rng.integers(len(objects))], rng)
+            thing = _turned(objects[rng.integers(len(objects))], change.stretch, rng)
             spot = ground[np.searchsorted(probabilities, rng.random() * probabilities[-1])]
             if beside is not None and rng.random() < _BESIDE:
                 spot = beside
@@ -53,11 +53,13 @@ def _has_colour(example: Example) -> bool:
     return not np.isnan(example.points[0, RGB]).any()
 
 
-def _turned(thing: Example, rng: Generator) -> Example:
+def _turned(thing: Example, stretch: float, rng: Generator) -> Example:
     """A copy of one object that stands on the origin, turned and scaled at random."""
     xyz, box = thing.points[:, XYZ], thing.boxes[1]
     foot = np.append(xyz[:, :2].mean(0), np.fmin(xyz[:, 2].min(), box[2] - box[5] / 2))
     turn = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).as_matrix() * rng.uniform(0.93, 1.07)
+    if stretch > 1:
+        turn[2] *= stretch ** rng.uniform(-1, 1)
 
     def move(xyz: np.ndarray) -> np.ndarray:
         return np.asarray((xyz - foot) @ turn.T)

@@ -13,6 +13,8 @@ from ..loop import Budget, fit
 from ..recipe import Recipe
 from .losses import allowed_classes
 
+CNN_RATE = 0.006  # where a recipe gives no learning rate
+
 
 class Stage(NamedTuple):
     """One network's turn: its name in the parser, and the rest as `fit` takes them."""
