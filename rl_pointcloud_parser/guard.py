@@ -39,17 +39,24 @@ def check_outputs(*paths: Path | None) -> None:
     for path in written:
         if same := inputs.get(_identity(path)):
             raise InputError(f"{path} is the input {same}, which is never written over")
-        if path.resolve() in places:
+        if _real(path) in places:
             raise InputError(f"two outputs have the same name: {path}")
-        places.add(path.resolve())
+        places.add(_real(path))
 
 
 def _identity(path: Path) -> object:
     # Resolved first, as `new/../scan.laz` does not exist until its writer has made `new`.
-    if not (path := path.resolve()).exists():
+    if not (path := _real(path)).exists():
         return path
     status = path.stat()
     return status.st_dev, status.st_ino
+
+
+def _real(path: Path) -> Path:
+    try:
+        return path.resolve()
+    except RuntimeError as error:
+        raise InputError(f"{path} is a link that leads back to itself") from error
 
 
 def unused_name(path: Path) -> Path:

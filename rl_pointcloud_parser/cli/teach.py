@@ -32,6 +32,8 @@ def teach(
     device: shared.Device = "auto",
     up: shared.Up = None,
     scale: shared.Scale = 1.0,
+    columns: shared.Columns = None,
+    crs: shared.Crs = None,
     sensor_height: shared.SensorHeight = None,
     topic: shared.Topic = None,
     poses: shared.Poses = None,
@@ -62,7 +64,7 @@ def teach(
     budget = Budget(minutes) if steps is None else Budget(steps=steps)
     options = {"device": device, "sensor_height": sensor_height, "fixed_frame": fixed_frame}
     (config,) = shared.configs([ParserConfig], None, model=model, **options)
-    axes = shared.axes(up, scale, None, None)
+    axes = shared.axes(up, scale, columns, crs)
     selection = Selection(topic, poses, Span(start, duration), scan_rate, axes)
     if model == AUTO:
         config = config.model_copy(update={"model": model_for(source, selection, config)})

@@ -65,7 +65,7 @@ def names_axes(names: list[str]) -> bool:
 
 
 def names_columns(words: list[str]) -> bool:
-    """Whether a row of words, if it has one for each column, is a header rather than a title."""
+    """Whether a comment, if it has a word for each column, is their header."""
     known = {*chain(*_AXES, *_CHANNELS, _INTENSITY, _OTHERS)}
     return 2 * sum(plain_name(word) in known for word in words) >= len(words)
 

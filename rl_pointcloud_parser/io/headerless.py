@@ -7,8 +7,8 @@ import numpy as np
 from ..errors import InputError
 from .columns import NAME_THEM, Columns
 
-_LARGEST_COORDINATE = 1e8  # metres, in any map projection
-_LEAST_ROWS, _LEAST_ORDERED = 3, 10  # that show a column to be whole numbers, or to be in order
+_LARGEST_COORDINATE, _HIGHEST = 1e8, 1e5  # metres, in any map projection
+_LEAST_ROWS, _LEAST_TICKS = 3, 10  # that show a column to be whole numbers, or to be a clock
 
 logger = logging.getLogger(__name__)
 
@@ -48,14 +48,23 @@ def _other_meaning(arrays: list[np.ndarray]) -> str | None:
     if len(first) < _LEAST_ROWS:
         return None
     steps, whole = np.diff(first), _is_whole(first)
-    if whole and len(first) > _LEAST_ROWS and ((steps > 0).all() or (steps < 0).all()):
+    one_way = (steps > 0).all() or (steps < 0).all()
+    if whole and len(first) > _LEAST_ROWS and one_way and np.median(np.abs(steps)) == 1:
         return "counts the rows"
+    if all(
+        len(np.unique(each)) <= len(each) / 2 for each in (first, second)
+    ):  # a grid, whose x is regular too
+        return None
     if whole and not any(map(_is_whole, (second, third, fourth))):
         return "holds only whole numbers, as a point's number does"
-    ordered = (steps >= 0).all() and steps.any()
-    # A cloud may be sorted by x, but its fourth column is then an intensity, a colour or a normal.
-    like_z = not _is_whole(fourth) and np.abs(fourth).max() > 1 and not _is_whole(second)
-    if ordered and (first[0] > _LARGEST_COORDINATE or (like_z and len(first) >= _LEAST_ORDERED)):
+    if not ((steps >= 0).all() and len(ticks := steps[steps > 0])):
+        return None
+    # A cloud may be sorted by x, but it then rises unevenly, and its third column is a height.
+    even = (
+        len(ticks) >= _LEAST_TICKS
+        and np.ptp(np.quantile(ticks, (0.2, 0.8))) < np.median(ticks) / 10
+    )
+    if (even and not whole) or first[0] > _LARGEST_COORDINATE or abs(third[0]) > _HIGHEST:
         return "only rises, as a time does"
     return None
 

@@ -76,7 +76,7 @@ def read_poses(path: str | Path, sequence: Path | None = None) -> Poses:
         sheet = read_sheet(path, lambda names: bool(find(names, ("r00", "qw"))))
         if not sheet.lines:
             raise InputError("it holds no poses")
-        names = sheet.names or (sheet.unknown_header if sheet.delimited else None)
+        names = sheet.names or (None if sheet.commented else sheet.unknown_header)
         poses = _by_name(sheet, names) if names else _by_position(sheet, folders)
         rotations = poses.matrices[:, :3, :3]
         rigid = np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2)) < 0.01

@@ -53,7 +53,7 @@ class Sheet:
         lines: The number in the file of each row's line.
         counts: The lines that hold only a count of rows, as PTS has before each scan.
         unknown_header: With no `names`, the line above the rows if it has a word for each column.
-        delimited: Whether that line is no comment, and has the rows' commas, tabs or the like.
+        commented: Whether that line is a comment.
     """
 
     names: list[str] | None
@@ -61,7 +61,7 @@ class Sheet:
     lines: list[int]
     counts: list[int]
     unknown_header: list[str] = field(default_factory=list)
-    delimited: bool = False
+    commented: bool = False
 
     def numbers(self, index: int) -> np.ndarray:
         """A column that must be numeric, or an error that names the first cell that is not."""
@@ -109,11 +109,10 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
     sheet = Sheet(names, columns, rows, counts)
     if start and not names:
         mark = _COMMENT.match(above := head[start - 1])
-        splits = (
-            _split(above[mark.end() if mark else 0 :], each) for each in (separator, " ", ",")
-        )
+        marks = (separator, " ", ",") if mark else (separator,)
+        splits = (_split(above[mark.end() if mark else 0 :], each) for each in marks)
         sheet.unknown_header = next((words for words in splits if len(words) == len(columns)), [])
-        sheet.delimited = not mark and separator != " " and separator in above
+        sheet.commented = bool(mark)
     return sheet
 
 
@@ -135,6 +134,12 @@ def _is_row(cells: list[str]) -> bool:
     return len(cells) - len(others) >= 3 and not unsplit
 
 
+def _is_damaged_row(cells: list[str]) -> bool:
+    """Such a line must be reported, and not passed over as a title."""
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
+    return len(cells) > 1 and (numbers[0] or (len(cells) > 2 and all(numbers[1:])))
+
+
 def _find_header(
     head: list[str], separator: str, is_header: Callable[[list[str]], bool]
 ) -> tuple[list[str] | None, int]:
@@ -144,8 +149,7 @@ def _find_header(
     rows = [index for index, cells in enumerate(split) if _is_row(cells) and not comment[index]]
     usual = Counter(len(split[index]) for index in rows).most_common(1)
     start = next((index for index in rows if len(split[index]) == usual[0][0]), len(head))
-    # A damaged first row must be reported, so no line that begins with a number is a title.
-    while start and len(split[start - 1]) > 1 and _NUMBER.fullmatch(split[start - 1][0]):
+    while start and not comment[start - 1] and _is_damaged_row(split[start - 1]):
         start -= 1
     for index in reversed(range(start)):
         line = head[index][mark.end() if (mark := comment[index]) else 0 :]

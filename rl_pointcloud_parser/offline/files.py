@@ -75,7 +75,7 @@ class FileParser:
             scene = self.method.load(config.model, config.device, config.min_score).parse(cloud)
         if output is not None:
             files.write_cloud(output, stored, self._fields(scene, stored))
-            _list_objects(output, scene, self.axes.scale, cloud, chosen._settings(source))
+            _list_objects(output, scene, self.axes.scale, cloud, chosen._settings(source, output))
         _draw(picture, cloud, scene, source)
         return Summary(len(cloud), scene.objects)
 
@@ -89,7 +89,7 @@ class FileParser:
         """Whether `output` is the whole result of this very file, under the same settings."""
         with suppress(InputError, OSError):
             made_with = read_objects(objects_path(output)).made_with
-            return output.is_file() and made_with == self._settings(source)
+            return output.is_file() and made_with == self._settings(source, output)
         return False
 
     def save_scan(self, output: Path, cloud: Cloud, scene: Scene, model: str) -> None:
@@ -124,7 +124,9 @@ class FileParser:
                 whole = replace(
                     next(files.read_parts(source, self.axes.hints, 1)), pose=overview.pose
                 )
-                _list_objects(output, scene, self.axes.scale, whole, chosen._settings(source))
+                _list_objects(
+                    output, scene, self.axes.scale, whole, chosen._settings(source, output)
+                )
             if picture is not None:
                 _draw(picture, overview, scene.take(slice(None, None, stride)), source)
             return Summary(len(scene.labels), scene.objects)
@@ -182,11 +184,12 @@ class FileParser:
             added["classification"] = asprs_codes(scene, cloud.fields.get("classification"))
         return added
 
-    def _settings(self, source: Path) -> dict[str, object]:
+    def _settings(self, source: Path, output: Path) -> dict[str, object]:
         """All that a result depends on, so that a run that resumes skips only what is the same."""
         columns, crs = self.axes.hints
         return {
             "input": source.name,
+            "output": output.name,
             "input_bytes": source.stat().st_size,
             "input_sha256": digest([source]),
             "model": self.config.model,

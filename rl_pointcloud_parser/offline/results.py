@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import InputError
 from ..io import files
-from ..io.objects import objects_path
+from ..io.objects import objects_path, read_objects
 
 RESULT_FIELDS = ("label", "instance", "confidence")
 
@@ -34,4 +35,6 @@ def _is_result(path: Path) -> bool:
     try:
         return set(RESULT_FIELDS) <= files.field_names(path)
     except InputError:  # a damaged result is known by its object list
-        return objects_path(path).is_file()
+        with suppress(InputError):
+            return read_objects(objects_path(path)).made_with.get("output") == path.name
+        return False

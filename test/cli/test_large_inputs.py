@@ -91,7 +91,7 @@ def test_a_folder_of_bags_outlives_a_bad_one_and_resumes(
     assert "wednesday.mcap" in caplog.text
     Path("in/README.txt").write_text("Three drives")
     shutil.copy("in/tuesday.mcap", "in/wednesday.mcap")
-    assert "2 done before, 1 parsed" in rlpp("parse", "in", "-o", "out", *options)
+    assert "2 done before, 1 passed over, 1 parsed" in rlpp("parse", "in", "-o", "out", *options)
     counts = {p.name: len(list(read_bag(p, "/labeled_points"))) for p in Path("out").glob("*.mcap")}
     assert counts == {"monday.mcap": 2, "tuesday.mcap": 1, "wednesday.mcap": 1}
     assert "3 failed" in rlpp("parse", "in", "-o", "out", *options, "--start", 0.1, fails=True)

@@ -73,8 +73,9 @@ def test_a_mesh_or_a_file_is_an_example_with_no_recording(rlpp):
     examples = "--example", "skip.stl", "--example", "skip.pcd"
     said = rlpp("teach", "-o", "lesson", "--name", "skip", *examples, "--steps", 2, *MODEL)
     assert "of 2 objects" in said
-    boxes = np.loadtxt("lesson/examples/boxes.tsv", usecols=(5, 6, 7), skiprows=1)
+    boxes = np.loadtxt("lesson/training/colourless/boxes.tsv", usecols=(5, 6, 7), skiprows=1)
     assert len(boxes) > 30
+    assert read_cloud("lesson/training/coloured/000000.pcd").rgb is not None
     np.testing.assert_allclose(boxes, np.tile(SKIP, (len(boxes), 1)), atol=0.06)
 
 

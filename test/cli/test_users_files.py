@@ -145,3 +145,12 @@ def test_sigterm_leaves_no_draft(tmp_path, street_scans):
         process.terminate()
     assert process.returncode == 128 + signal.SIGTERM
     assert not any(out.iterdir())
+
+
+def test_another_formats_object_list_vouches_for_no_file(rlpp):
+    np.savetxt("survey.csv", np.c_[np.arange(len(XYZ)), XYZ], delimiter=",")
+    rlpp("parse", "survey.csv", "-o", "survey.ply", "--columns", "id,x,y,z", *STREET)
+    assert "not a result" in rlpp("parse", "survey.ply", "-o", "survey.csv", *STREET, fails=True)
+    for kind, count in (("pcd", 3000), ("ply", 2000), ("pcd", 2000)):
+        write_cloud("in/a.pcd", Cloud(XYZ[:count]))
+        assert "1 parsed" in rlpp("parse", "in", "-o", "out", "--format", kind, *STREET)

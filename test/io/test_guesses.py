@@ -35,7 +35,12 @@ def test_a_first_column_that_is_no_coordinate_must_be_named(tmp_path, kind, mark
 
 @pytest.mark.parametrize(
     ("header", "mark"),
-    [("Pt N E H", " "), ("# time px py pz", " "), ("a,b,c,d", ","), ("//id,lon1,n,e", ",")],
+    [
+        ("Nr Hochwert Rechtswert Hoehe", " "),
+        ("# time px py pz", " "),
+        ("a,b,c,d", ","),
+        ("//id,lon1,n,e", ","),
+    ],
 )
 def test_a_header_that_does_not_name_the_axes_is_not_passed_over(tmp_path, header, mark):
     path = table(tmp_path / "a.txt", XYZ[::-1, 0], f"{header}\n", mark)
@@ -45,12 +50,11 @@ def test_a_header_that_does_not_name_the_axes_is_not_passed_over(tmp_path, heade
 
 
 def test_titles_grids_and_sorted_clouds_are_still_read(tmp_path):
-    assert (
-        len(read_cloud(table(tmp_path / "a.txt", XYZ[:, 2], "My point cloud export\n", " "))) == 20
-    )
+    assert len(read_cloud(table(tmp_path / "a.txt", XYZ[:, 2], "Scan of my yard,,,\n"))) == 20
     grid = np.c_[np.arange(20) // 4, np.arange(20) % 4, XYZ[:, :2]]
-    by_x = np.c_[np.sort(XYZ[:, 0]), XYZ[:, 1:], XYZ[:, 0] / 30]
-    for rows in (grid, by_x):
+    by_x = np.c_[np.sort(XYZ[:, 0]), XYZ[:, 1:], XYZ[:, 0]]
+    halves, millimetres = grid * [1, 0.5, 1, 1], np.rint(by_x * 1000)
+    for rows in (grid, halves, by_x, millimetres):
         np.save(tmp_path / "a.npy", rows)
         assert (read_cloud(tmp_path / "a.npy").xyz == rows[:, :3]).all()
 

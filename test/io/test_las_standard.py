@@ -145,3 +145,8 @@ def test_colour_keeps_its_depth_through_another_format(tmp_path, suffix, bits):
     assert (between.rgb == cloud.rgb).all()
     write_cloud(tmp_path / "c.las", between)
     assert (laspy.read(tmp_path / "c.las").red == red).all()
+
+
+def test_parts_of_a_file_agree_with_the_whole_on_what_is_noise(tmp_path):
+    path = save(tmp_path / "a.las", XYZ, classification=np.repeat([1, 7, 9], 20).astype("u1"))
+    assert all(part.valid().all() for part in read_parts(path, size=30))

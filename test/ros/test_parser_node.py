@@ -70,6 +70,8 @@ def test_every_output_answers_under_the_clouds_header(probe, parser, street_clou
 
     heard = {topic: probe.heard[topic][0] for topic in topics}
     names = [one.class_name for one in heard.pop("label_info").class_map]
+    moving = {one.class_name: one.class_id for one in heard.pop("moving_classes").class_map}
+    assert (moving["person"], "pole" in moving) == (names.index("person"), False)
     markers = heard.pop("markers").markers + heard.pop("search_markers").markers
     for message in [*heard.values(), *markers]:
         assert (stamp_of(message.header.stamp), message.header.frame_id) == (

@@ -60,7 +60,9 @@ def replace_crs(header: laspy.LasHeader, name: str) -> None:
         try:
             header.add_crs(pyproj.CRS.from_user_input(name), keep_compatibility=False)
         except (RuntimeError, UserWarning) as error:  # which pyproj and laspy raise
-            raise InputError(f"`crs` {name}: give a code such as EPSG:32633, or none") from error
+            raise InputError(
+                f"`crs` {name}: give none, or a code such as EPSG:32633; before LAS 1.4, only one"
+            ) from error
 
 
 def _check_stretch(crs: "CRS", middle: np.ndarray) -> None:

@@ -2,8 +2,9 @@
 
 import copy
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -33,15 +34,16 @@ def read(path: Path, hints: Hints) -> Table:
     """Every dimension under laspy's name for it, with x, y and z scaled to the file's unit."""
     with _opened(path, MAX_FILE_POINTS) as reader:
         points = reader.read_points(-1)
-        return _table(points, *_believed(reader.header, hints))
+        return _table(points, *_believed(reader.header, hints), lambda: True)
 
 
 def read_parts(path: Path, hints: Hints, size: int) -> Iterator[Table]:
     """The same, `size` points at a time."""
     with _opened(path, MAX_STREAMED_POINTS) as reader:
         header, reference = _believed(reader.header, hints)
+        all_sorted = cache(partial(_only_sorted, path, size))
         for points in reader.chunk_iterator(size):
-            yield _table(points, header, reference)
+            yield _table(points, header, reference, all_sorted)
 
 
 def count_points(path: Path) -> int:
@@ -92,9 +94,19 @@ def _believed(header: laspy.LasHeader, hints: Hints) -> tuple[laspy.LasHeader, R
     return header, reference_of(header)
 
 
+def _only_sorted(path: Path, size: int) -> bool:
+    with laspy.open(path) as reader:
+        parts = reader.chunk_iterator(size)
+        return all(np.isin(np.asarray(part.classification), _SORTED_ONLY).all() for part in parts)
+
+
 def _table(
-    points: laspy.ScaleAwarePointRecord, header: laspy.LasHeader, reference: Reference
+    points: laspy.ScaleAwarePointRecord,
+    header: laspy.LasHeader,
+    reference: Reference,
+    all_sorted: Callable[[], bool],
 ) -> Table:
+    """`all_sorted` says whether the file's other points have only the codes `_SORTED_ONLY`."""
     names = ["x", "y", "z", *list(points.point_format.dimension_names)[3:]]
     columns = {name: np.asarray(points[name]) for name in names}
     withheld, codes = columns["withheld"] > 0, columns["classification"]
@@ -104,7 +116,7 @@ def _table(
     if (noise := np.isin(codes, _NOISE)).any():
         # Robots' data sets keep their own class ids in this field; a survey keeps the standard's.
         is_survey = reference.wkt or np.abs(header.mins + header.maxs).max() / 2 > _PROJECTED
-        if is_survey or np.isin(codes, _SORTED_ONLY).all():
+        if is_survey or (np.isin(codes, _SORTED_ONLY).all() and all_sorted()):
             withheld |= noise
     return Table(columns, "las", header, reference.metres, crs=reference.wkt, withheld=withheld)
 

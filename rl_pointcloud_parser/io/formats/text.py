@@ -63,7 +63,7 @@ def _named(sheet: Sheet, given: tuple[str, ...], pts: bool) -> Columns:
         columns = name_columns(sheet.columns, given)
         rest = [free_name(name, given) for name in header[len(given) :]]
         return _by_name(sheet, [*given, *rest]) if header else columns
-    if header and (sheet.names or sheet.delimited or names_columns(header)):
+    if header and (sheet.names or not sheet.commented or names_columns(header)):
         try:
             axis_names(header)
         except InputError as error:

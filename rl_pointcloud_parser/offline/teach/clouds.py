@@ -52,8 +52,7 @@ class Labeller:
             for thing in standing if parse.fixed else ():
                 if thing.box is not None:
                     found[thing] = self._rows_in(parse, thing.box), thing.box
-            origin = np.nanmedian(parse.level[parse.cloud.valid()], 0).round(-3)
-            origin = parse.cloud.level_pose[:3, 3] if parse.fixed else origin
+            origin = _origin_of(parse)
             for id_, (rows, box) in enumerate(found.values(), int(instances.max(initial=0)) + 1):
                 labels[rows], instances[rows] = self._new, id_
                 boxes.append([f"{number:06d}", "new", *(box[:3] - origin), *box[3:]])
@@ -71,6 +70,13 @@ class Labeller:
         rows = np.flatnonzero(within(parse.level, box, self._voxel_size / 2))
         off_ground = parse.scene.height[rows] > 0.6 * self._voxel_size
         return rows[off_ground | (parse.scene.instances[rows] > 0)]
+
+
+def _origin_of(parse: Parse) -> np.ndarray:
+    """(3,) the sensor, which training takes for the origin; for a survey, a point near it."""
+    if parse.fixed:
+        return parse.cloud.level_pose[:3, 3]
+    return np.asarray(np.median(parse.level[parse.cloud.valid()], 0).round(-3))
 
 
 def recipe_for(

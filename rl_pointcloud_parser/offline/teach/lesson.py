@@ -1,9 +1,9 @@
 """What `rlpp teach` does: show the objects, gather the named ones, and fine-tune."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import yaml
@@ -14,6 +14,7 @@ from ...descriptor.descriptor import Descriptor
 from ...errors import InputError
 from ...geometry.boxes import lengthwise
 from ...geometry.voxels import voxel_keys
+from ...guard import unused_name
 from ...models.files import shipped_models
 from ...pipeline.descriptor import descriptor_for
 from ...training.loop import Budget
@@ -25,14 +26,14 @@ from ..recording import Selection
 from .clouds import Labeller, recipe_for
 from .likeness import Examples, Likeness
 from .pictures import save_objects, save_views
-from .sources import Watch, example_in, parses_of
+from .sources import Watch, example_in, parses_of, recoloured
 from .things import FEWEST_POINTS, Parse, Thing, View, gather_things, views_in
 
 OBJECTS_PICTURE, VIEWS_PICTURE, RECIPE = "objects.png", "views.png", "recipe.yaml"
 _MOST_SHOWN = 240  # things in the first picture
 _FEWEST_VOXELS = 8  # that an example's best view fills
 _WALKING = 1.2  # metres a second, for a moving class whose examples stood still
-_WEIGHTS = {"recorded": 1.0, "simulated": 1.5, "examples": 0.0}  # the last are only pasted
+_WEIGHTS = {"recorded": 1.0, "simulated": 1.5}  # the examples' files are only pasted
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Lesson:
         self._start = config.model if shipped else str(Path(config.model).expanduser().resolve())
         self._descriptor = Descriptor.load(descriptor_for(config.model), config.device)
         self._parses: list[Parse] = []
+        self._given: list[Thing] = []  # the examples that came in files
+        self._examples: Examples  # once they are gathered
 
     def show_objects(self, source: Path, watch: Watch) -> int:
         """Draw the recording's objects with their ids, largest first, and say how many."""
@@ -84,7 +87,7 @@ class Lesson:
     def gather(self, new: NewClass, source: Path | None, watch: Watch) -> dict[Thing, Likeness]:
         """Find every view of the examples and their look-alikes, and draw them to be checked."""
         self._check(new)
-        given = [
+        self._given = [
             example_in(path, self._selection.axes, self._parser, self._descriptor)
             for path in new.files
         ]
@@ -95,7 +98,7 @@ class Lesson:
                 f"{source} has no object {', '.join(map(str, absent))}: take the ids from "
                 f"{OBJECTS_PICTURE}, drawn with the same model and options"
             )
-        named = [*given, *(known[id_] for id_ in new.ids)]
+        named = [*self._given, *(known[id_] for id_ in new.ids)]
         for what, thing in zip([*new.files, *(f"object {i}" for i in new.ids)], named, strict=True):
             if not self._is_large_enough(thing):
                 raise InputError(
@@ -123,23 +126,23 @@ class Lesson:
                 if self._examples.may_be(label, lengthwise(box[None])[0, 3:6]):
                     view = View(parse, id_, label, rows, box, np.empty(0))
                     doubts[Thing(id_, [view])] = Likeness.DOUBTFUL
-        given = [view.parse for thing in found if not thing.id for view in thing.views]
-        groups = {"recorded": self._parses, "simulated": simulated, "examples": given}
-        for name in (*groups, "run"):  # of an earlier lesson in this folder
-            shutil.rmtree(self.folder / name, ignore_errors=True)
-        for name, parses in groups.items():
-            if parses:
-                Labeller(settings).write(self.folder / name, parses, found | doubts)
-        weights = {name: _WEIGHTS[name] for name in groups if groups[name]}
+        groups, likeness = {"recorded": self._parses, "simulated": simulated}, found | doubts
+        for name, coloured in (("coloured", True), ("colourless", False)):
+            copies = [recoloured(thing, coloured) for thing in self._given]
+            groups[name] = [view.parse for thing in copies for view in thing.views]
+            likeness |= dict.fromkeys(copies, Likeness.ALIKE)
+        folder = unused_name(self.folder / "training")
+        weights = {name: _WEIGHTS.get(name, 0.0) for name in groups if groups[name]}
+        for name in weights:
+            Labeller(settings).write(folder / name, groups[name], likeness)
         speed = self._speed(found) if new.moves else None
         recipe = recipe_for(settings, self._start, new.name, speed, self._examples, weights)
-        with replacing(self.folder / RECIPE) as draft:
+        with replacing(folder / RECIPE) as draft:
             draft.write_text(yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True), "utf-8")
-        plan, run = read_recipe(self.folder / RECIPE, Recipe), self.folder / "run"
-        model = train(plan, self.folder, run, budget, self._config.device)
-        model = model.replace(self.folder / model.name)
-        shutil.rmtree(run)
-        return model
+        with TemporaryDirectory(dir=folder) as run:
+            plan = read_recipe(folder / RECIPE, Recipe)
+            model = train(plan, folder, Path(run), budget, self._config.device)
+            return model.replace(self.folder / model.name)
 
     def _check(self, new: NewClass) -> None:
         if (

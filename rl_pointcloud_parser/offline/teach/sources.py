@@ -32,6 +32,7 @@ Watch = Callable[[Recording, Iterable[Replayed]], Iterable[Replayed]]
 _MOST_SCANS = 80  # that are kept from all over a recording
 _OF_EACH_NAMED = 20  # and more, until each named track is in so many
 _PASSES = 40  # of a simulated sensor round a mesh
+_GREY = 128
 _MOST_VOXELS = 400  # across one example
 
 
@@ -41,6 +42,7 @@ def parses_of(
     """A cloud file's parse, or some of a recording's, in which instances are tracks."""
     if _is_cloud_file(source):
         cloud = selection.axes.levelled(read_cloud(source, *selection.axes.hints))
+        cloud = replace(cloud, sensor_height=config.sensor_height or None)
         if len(cloud) > TILE_POINTS:
             raise InputError(
                 f"{source} has over {TILE_POINTS:,} points: crop it about the examples"
@@ -50,7 +52,12 @@ def parses_of(
     replay, parses = Replay(recording, config), []
     stride, kept = -(-recording.count // _MOST_SCANS), Counter[int]()
     for number, (_, cloud, scene) in enumerate(watch(recording, replay.run(None))):
-        if scene is None or replay.parser is None or replay.parser.latest is None:
+        if (
+            scene is None
+            or not cloud.valid().any()
+            or replay.parser is None
+            or replay.parser.latest is None
+        ):
             continue
         named = [each.id for each in scene.objects if each.id in ids]
         if number % stride == 0 or any(kept[id_] < _OF_EACH_NAMED for id_ in named):
@@ -101,6 +108,23 @@ def _views(
     for cloud in filter(len, clouds):
         parse = Parse(cloud, blank_scene(len(cloud), parser.settings))
         yield View(parse, 0, label, np.arange(len(cloud)), box, descriptor.embed([cloud])[0])
+
+
+def recoloured(thing: Thing, coloured: bool) -> Thing:
+    """An example's views for pasting into clouds with colour, or into those with none.
+
+    They are its own views of that kind or, if it has none, its others made so.
+    """
+    own = [view for view in thing.views if (view.parse.cloud.rgb is not None) == coloured]
+    views = []
+    for view in own or thing.views:
+        cloud = view.parse.cloud
+        if not own:
+            cloud = replace(
+                cloud, rgb=np.full(cloud.xyz.shape, _GREY, np.uint8) if coloured else None
+            )
+        views.append(replace(view, parse=replace(view.parse, cloud=cloud)))
+    return replace(thing, views=views)
 
 
 def model_for(source: Path | None, selection: Selection, config: ParserConfig) -> str:

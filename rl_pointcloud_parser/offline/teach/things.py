@@ -142,6 +142,7 @@ def gather_things(views: Iterable[View], first: Sequence[int], voxel_size: float
                 if view not in taken and np.isin(cells[view], place).mean() > _SHARED:
                     thing.views.append(view)
                     taken.add(view)
+        place = _place([cells[view] for view in thing.views])
         own_points = [view.xyz[np.isin(cells[view], place)] for view in thing.views]
         thing.box = _whole_box(np.concatenate(own_points), thing, voxel_size)
     return things

@@ -43,7 +43,8 @@ def adapt(old: Parser, settings: ModelSettings, resembles: dict[str, str]) -> Pa
         head[:, : len(columns)], head[:, -1] = _take(weights[name].T, columns).T, last
         weights[name] = head
     for column, (name, source) in enumerate(zip(new.classes, sources, strict=True)):
-        weights["cnn.head.bias"][0, column] += {name: 0, None: _UNLIKE}.get(source, _LIKE)
+        if source != name:
+            weights["cnn.head.bias"][0, column] += _UNLIKE if source is None else _LIKE
 
     # The windows see each object class's probability, just before their last inputs.
     known = old.object_classes
