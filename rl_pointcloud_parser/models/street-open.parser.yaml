@@ -7,7 +7,7 @@ model:
   ground_cell: 1.6
   vote_cells: {person: 0.8, two_wheeler: 1.2}
   min_voxels: 3
-  min_score: 0.1  # just under the lowest score of a person within 10 m, in validation
+  min_score: 0.05  # just under the lowest score of a person within 10 m, in validation
   hidden: [32, 64, 96, 192, 320]
   depths: [1, 1, 1, 2, 2]
   plain_skips: true

@@ -113,6 +113,6 @@ libraries:
 augmentation:
   low_view: 0.15
 
-steps: {cnn: 72000, localizer: 60000, rnn: 4000}
+steps: {cnn: 60000, localizer: 45000, rnn: 3000}
 learning_rate: 0.005
 drop_path: 0.2

@@ -186,15 +186,17 @@ class RunLSTM(nn.Module):
         super().__init__()
         self.run = run
         self.cell = nn.LSTM(width, width, batch_first=True)
-        self._quantised: tuple[np.ndarray, float] | None = None
+        self._quantised: tuple[np.ndarray, float, np.ndarray] | None = None
 
     def quantise(self) -> None:
         """From now on, infer on the CPU with a 16-bit copy of the present weights."""
-        self._quantised = as_pairs(self._joined()[0].detach().double().numpy())
+        weight, _, bias = self._joined()
+        self._quantised = *as_pairs(weight.astype(np.float64)), bias
 
-    def _joined(self) -> tuple[Tensor, Tensor]:
+    def _joined(self) -> tuple[np.ndarray, float, np.ndarray]:
+        """The kernel's weight, scale and bias."""
         from_x, from_h, *biases = self.cell.parameters()
-        return torch.cat([from_x, from_h], 1).T, torch.add(*biases)[None]
+        return as_array(torch.cat([from_x, from_h], 1).T), 0.0, as_array(torch.add(*biases)[None])
 
     def forward(self, x: Tensor) -> Tensor:
         count, width = x.shape
@@ -203,9 +205,7 @@ class RunLSTM(nn.Module):
         if _fused(x):
             check_rows(x, self.cell.input_size)
             out, piece = new_tensor(count, width, dtype=x.dtype), kernels.RUNS_AT_ONCE * self.run
-            weight, bias = self._joined()
-            pairs, scale = self._quantised or (weight, 0.0)
-            call(kernels.lstm, count, piece, x, pairs, scale, bias, self.run, out)
+            call(kernels.lstm, count, piece, x, *self._quantised or self._joined(), self.run, out)
             return out
         x = x.to(next(self.cell.parameters()).dtype)
         runs = functional.pad(x, (0, 0, 0, -count % self.run)).view(-1, self.run, width)

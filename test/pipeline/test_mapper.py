@@ -335,3 +335,10 @@ def test_unlabelled_scans_are_cropped_too():
     mapper, cloud = stage(max_range=9), replace(clouds("street")[0], fields={})
     ranges = np.linalg.norm(feed(mapper, [cloud]).map.points() - cloud.pose[:3, 3], axis=1)
     assert 8 < ranges.max() < 9.01
+
+
+def test_a_class_that_the_parser_says_moves_is_one_that_the_map_clears_sooner():
+    mapper, cloud = stage(), point_at(0)
+    cloud.fields["label"] = np.zeros(len(cloud), np.uint8)
+    mapper.process(Scan(cloud, classes=("floor", "cart", "person"), moving=("cart",)))
+    assert mapper.map.mobile_labels()[:3].tolist() == [False, True, True]

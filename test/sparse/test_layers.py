@@ -7,7 +7,16 @@ from torch.testing import assert_close
 
 from rl_pointcloud_parser.sparse.dispatch import torch_kernels
 from rl_pointcloud_parser.sparse.grid import pyramid, voxelise
-from rl_pointcloud_parser.sparse.layers import Block, Linear, RunLSTM, convolve, use_half_precision
+from rl_pointcloud_parser.sparse.layers import (
+    Block,
+    Linear,
+    PlainSkip,
+    RunLSTM,
+    convolve,
+    perceptron,
+    use_half_precision,
+)
+from rl_pointcloud_parser.sparse.rows import likeliest
 from rl_pointcloud_parser.sparse.simd import FAST_FLOAT16, FAST_INT16
 
 
@@ -137,3 +146,24 @@ def test_torchs_convolution_is_the_same_in_parts(grid, monkeypatch):
 def test_a_layer_that_trains_takes_an_earlier_networks_float16():
     with torch_kernels():
         assert Linear(32, 32)(torch.ones(3, 32, dtype=torch.half)).dtype == torch.float32
+
+
+def test_a_plain_skip_adds_the_coarser_rows_in_either_form():
+    x, coarse = torch.randn(100, 64), torch.randn(7, 64)
+    rows = torch.randint(7, (100,), dtype=torch.int32)
+    expected = PlainSkip()(x, coarse, rows)
+    with torch.no_grad():
+        assert_close(PlainSkip()(x.clone(), coarse, rows), expected)
+        with pytest.raises(ValueError, match="100 rows"):
+            PlainSkip()(x, coarse[:3], rows)
+
+
+def test_the_kernels_softmax_and_perceptron_are_torchs():
+    torch.manual_seed(0)
+    x = torch.randn(300, 20) * 6
+    layers = Linear(20, 64), Linear(64, 32), Linear(32, 32)
+    with torch.no_grad():
+        ours = (*likeliest(x, 13), perceptron(x, *layers))
+        with torch_kernels():
+            theirs = (*likeliest(x, 13), perceptron(x, *layers))
+    assert_close(ours, theirs, atol=1e-3, rtol=1e-3)

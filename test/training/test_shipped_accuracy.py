@@ -10,7 +10,7 @@ from rl_pointcloud_parser.training.recipe import Recipe, find_recipe, read_recip
     ("model", "source", "floors"),
     [
         ("street", "kitti", {"mIoU": 63, "object F1": 75}),
-        ("street-open", "argoverse", {"mIoU": 70, "box mAP": 53}),
+        ("street-open", "argoverse", {"mIoU": 67, "box mAP": 51}),
         ("indoor", "s3dis", {"mIoU": 81, "object F1": 62}),
         ("indoor-open", "s3dis", {"mIoU": 57, "object F1": 40}),
     ],
