@@ -19,6 +19,7 @@ from rl_pointcloud_parser import Cloud, Descriptor, Parser
 from rl_pointcloud_parser.config import DescriptorConfig
 from rl_pointcloud_parser.descriptor.alignment import Place, align
 from rl_pointcloud_parser.descriptor.gallery import Gallery
+from rl_pointcloud_parser.descriptor.naming import Namer
 from rl_pointcloud_parser.descriptor.objects import cut_objects
 from rl_pointcloud_parser.pipeline.descriptor import DescriptorStage
 from rl_pointcloud_parser.preprocessing.scan import Scan
@@ -120,7 +121,7 @@ def examples(split: str) -> None:
         shown = np.concatenate([rng.choice(np.flatnonzero(truth == n), 3, False) for n in known])
         for row in shown:
             gallery.add(vectors[row], shapes[row], truth[row])
-        said = np.array(gallery.recognise(vectors, descriptor.thresholds.alike)[0])
+        said = np.array(Namer(gallery, descriptor)(list(map(Cloud, shapes)), vectors)[0])
         said, true = np.delete(said, shown), np.delete(truth, shown)
         taught = np.isin(true, known)
         shares.append(

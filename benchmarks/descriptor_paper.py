@@ -71,7 +71,7 @@ def trained(recipe: DescriptorRecipe, steps: int, kind: type[Trainer] = Trainer)
     trainer = kind(recipe, Batches(gather(recipe, DATA, "train").values(), {}), torch.device("cpu"))
     with tempfile.TemporaryDirectory() as folder:
         trainer.run(Budget(steps=steps), Path(folder, "experiment"))
-    return Descriptor(*describe(trainer.network, Thresholds(0, 1, 0)), "cpu")
+    return Descriptor(*describe(trainer.network, Thresholds(0, 1, 0, 0)), "cpu")
 
 
 def mean_fpfh(xyz: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from rl_pointcloud_parser import Descriptor, read_cloud
+from rl_pointcloud_parser import Cloud, Descriptor, read_cloud
 from rl_pointcloud_parser.descriptor.gallery import Gallery
+from rl_pointcloud_parser.descriptor.naming import Namer
 from rl_pointcloud_parser.io.objects import read_objects
 from rl_pointcloud_parser.mapping.storage import load_map, save_map
 from rl_pointcloud_parser.stored import saved_header
@@ -46,7 +47,8 @@ def test_a_gallery_and_its_examples_open_with_todays_weights(objects):
     descriptor = Descriptor.load("street")
     assert len(Gallery.load(RELEASED / "map/gallery.safetensors", descriptor)) == 9
     examples = Gallery.load(RELEASED / "map/examples.safetensors", descriptor)
-    names, _ = examples.recognise(descriptor.embed(objects.values()), descriptor.thresholds.named)
+    clouds = list(map(Cloud, objects.values()))
+    names, _ = Namer(examples, descriptor)(clouds, descriptor.embed(clouds))
     assert names[:2] == ["", "blue_van"]
 
 

@@ -22,17 +22,19 @@ _BATCH = 128  # objects at a time, which keeps the activations in the CPU's cach
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The scores (see `Gallery.nearest`) from which two objects count as a match.
+    """The scores (see `Gallery.scores`) from which two objects count as a match.
 
     Attributes:
         alike: They are the same sort of thing.
         same: They are one object, seen twice.
         named: An object takes an example's name.
+        named_by_shape: The same, where either has no colour.
     """
 
     alike: float
     same: float
     named: float
+    named_by_shape: float
 
 
 class Descriptor:
@@ -122,9 +124,8 @@ def restore(
 ) -> tuple[Siamese, Thresholds]:
     """The network and the thresholds that a model file holds."""
     try:
-        thresholds = Thresholds(
-            **{"named": settings["thresholds"]["alike"], **settings["thresholds"]}
-        )
+        unstated = dict.fromkeys(("named", "named_by_shape"), settings["thresholds"]["alike"])
+        thresholds = Thresholds(**unstated | settings["thresholds"])
         network = Siamese(Architecture(**{k: v for k, v in settings.items() if k != "thresholds"}))
         network.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError) as error:

@@ -130,20 +130,6 @@ class Gallery:
         # NumPy's product would wake a second pool of threads, which then spin against torch's.
         return (torch.tensor(checked_vectors(vectors)) @ torch.from_numpy(self.vectors).T).numpy()
 
-    def nearest(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(K,) row of each vector's nearest entry and (K,) its score; both -1 when empty."""
-        scores = self.scores(vectors)
-        if not self._count:
-            return np.full(len(scores), -1), np.full(len(scores), -1, np.float32)
-        rows = scores.argmax(1)
-        return rows, scores[np.arange(len(rows)), rows]
-
-    def recognise(self, vectors: np.ndarray, least: float) -> tuple[list[str], np.ndarray]:
-        """Each vector's nearest name, or "" (unknown) if it scores under `least`, and the score."""
-        rows, scores = self.nearest(vectors)
-        known = (rows >= 0) & (scores >= least)
-        return [self.name(r) if ok else "" for r, ok in zip(rows, known, strict=True)], scores
-
     def save(self, path: Path, overwrite: bool = False) -> None:
         """Write it, whole or not at all. To replace any but its own last copy needs `overwrite`."""
         if (

@@ -16,7 +16,7 @@ scanned:
 
 # A thing on a table is known for itself, in any pose, and mostly by its colours.
 variation: {seen_again: 0.15, colourless: 0.1, recoloured: 0.85}
-false_names: 0.001
+false_names: 0.0015
 kind_share: 0.05
 pairs: 128
 unit: 0.15

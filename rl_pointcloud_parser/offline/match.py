@@ -12,14 +12,16 @@ from ..descriptor.alignment import Place, align
 from ..descriptor.changes import compare
 from ..descriptor.descriptor import Descriptor
 from ..descriptor.gallery import EXAMPLES_FILE, GALLERY_FILE, Gallery, maker_of
+from ..descriptor.naming import Namer
 from ..descriptor.objects import cut_objects
 from ..errors import InputError
-from ..geometry.transforms import moved
+from ..geometry.transforms import moved, upright
 from ..models.choice import choose_model, model_with
 from ..models.files import shipped_models
 from ..parsing.parser import Parser
 from ..pipeline.descriptor import descriptor_for
 from ..preprocessing.axes import Axes
+from ..preprocessing.up import lone_object_up
 from ..viewing.saved import read_saved
 
 Report = dict[str, Any]
@@ -110,8 +112,8 @@ class Matcher:
         rows = [opened.row(row) for row in range(len(opened.place.objects))]
         if folder is not None:
             examples = Gallery.load(folder / EXAMPLES_FILE, self.descriptor)
-            least = self.descriptor.thresholds.named if least is None else least
-            names, scores = examples.recognise(opened.place.vectors, least)
+            objects, namer = opened.place.objects.clouds(), Namer(examples, self.descriptor)
+            names, scores = namer(objects, opened.place.vectors, least)
             for row, name, score in zip(rows, names, scores.tolist(), strict=True):
                 row |= {"name": name or None, "score": round(score, 3)}
         return {"objects": rows}
@@ -190,7 +192,12 @@ class Matcher:
                 f"{path} is {width:.0f} m across, too much for one object: pick one of its "
                 "objects with `id`, or give `scale` if it is not in metres"
             )
-        return Cloud(xyz, cloud.rgb)
+        if self._axes.up == "-y":  # a camera's, and no floor shows how far it looked down
+            xyz = cloud.xyz @ upright(lone_object_up(cloud.xyz).direction).T
+        # A file that has one colour throughout was given it for display.
+        return Cloud(
+            xyz, None if cloud.rgb is None or not np.ptp(cloud.rgb, axis=0).any() else cloud.rgb
+        )
 
 
 def _object(opened: _Opened, path: Path, id_: int | None) -> Cloud:

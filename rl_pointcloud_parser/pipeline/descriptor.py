@@ -12,6 +12,7 @@ from ..config import DescriptorConfig
 from ..descriptor.accumulation import Accumulator
 from ..descriptor.descriptor import Descriptor
 from ..descriptor.gallery import EXAMPLES_FILE, GALLERY_FILE, Gallery, maker_of
+from ..descriptor.naming import Namer
 from ..descriptor.objects import Objects, cut_objects
 from ..descriptor.reidentification import Reidentifier
 from ..errors import InputError
@@ -60,7 +61,7 @@ class DescriptorStage(Store[DescriptorConfig, Described]):
 
     def _use(self, model: str, loaded: Descriptor | None = None) -> None:
         self._model, self.descriptor = model, loaded or Descriptor.load(model, self.config.device)
-        self._examples = Gallery(self.descriptor, 1)
+        self._namer = Namer(Gallery(self.descriptor, 1), self.descriptor)
         self._examples_written: int | None = None
         self._start(Gallery(self.descriptor, self.config.gallery_size))
 
@@ -111,7 +112,7 @@ class DescriptorStage(Store[DescriptorConfig, Described]):
         matches = self.reidentifier.update(objects, vectors, stamp, scan.fixed)
         self.unsaved |= len(objects) > 0
 
-        names, scores = self._examples.recognise(vectors, self.descriptor.thresholds.named)
+        names, scores = self._namer(objects.clouds(), vectors)
         enough = objects.counts >= self.config.min_object_points
         names = [name if full else "" for name, full in zip(names, enough, strict=True)]
         return Described(scan, objects, vectors, matches, names, scores.clip(0))
@@ -131,7 +132,7 @@ class DescriptorStage(Store[DescriptorConfig, Described]):
             "objects remembered": len(gallery),
             "gallery size": gallery.capacity,
             "known again": int(np.count_nonzero(gallery.entries["score"])),
-            "named examples": len(self._examples),
+            "named examples": len(self._namer.examples),
         }
 
     def reset(self) -> str:
@@ -192,9 +193,10 @@ class DescriptorStage(Store[DescriptorConfig, Described]):
             file = self.file.at(self.config.map_path).with_name(EXAMPLES_FILE)
             written = file.stat().st_mtime_ns if chosen else None
         if written != self._examples_written:
-            self._examples_written, self._examples = written, Gallery(self.descriptor, 1)
+            self._examples_written = written
+            self._namer = Namer(Gallery(self.descriptor, 1), self.descriptor)
             if file and written is not None:
-                self._examples = Gallery.load(file, self.descriptor)
+                self._namer = Namer(Gallery.load(file, self.descriptor), self.descriptor)
 
     def _cut(self, scan: Scan) -> Objects:
         cloud = scan.cloud

@@ -84,10 +84,11 @@ def plumb_gain(xyz: np.ndarray, floor: Floor, up: np.ndarray) -> float:
     raised = xyz[xyz @ floor.normal + floor.depth > _RAISED]
     if len(raised) < 2 * _FEWEST_POINTS:
         return 0.0
+    return plan_spread(raised, up) - plan_spread(raised, floor.normal)
 
-    def spread(direction: np.ndarray) -> float:
-        from_above = raised @ upright(direction)[:2].T
-        near, far = np.log(cKDTree(from_above).query(from_above[::4], [8, 64])[0] + 0.005).mean(0)
-        return float(near - far / 2)  # a slanted view shrinks all distances, which proves nothing
 
-    return spread(up) - spread(floor.normal)
+def plan_spread(xyz: np.ndarray, up: np.ndarray) -> float:
+    """The log of the distance between over 64 points, (N, 3), as seen from along (3,) `up`."""
+    from_above = xyz @ upright(up)[:2].T
+    near, far = np.log(cKDTree(from_above).query(from_above[::4], [8, 64])[0] + 0.005).mean(0)
+    return float(near - far / 2)  # a slanted view shrinks all distances, which proves nothing

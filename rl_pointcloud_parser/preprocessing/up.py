@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
 
+from ..cloud import spread_rows
 from ..geometry.transforms import upright
 from ..geometry.voxels import voxel_keys
-from .floor import Floor, find_floor, plumb_gain
+from .floor import Floor, find_floor, plan_spread, plumb_gain
 from .sampling import viewing_axis
 
 AXES = {
@@ -187,3 +188,18 @@ def _room_score(xyz: np.ndarray, inside: np.ndarray, up: Up) -> float:
     furniture = np.sum(inside @ up.direction < low + _FURNITURE_HEIGHT) / (len(inside) + 15)
     odd_height = min(abs(np.log((high - low) / _ROOM_HEIGHT)), 0.7)
     return float(9 * furniture + 3.3 * floored - 5 * odd_height - 1.4 * np.log(area))
+
+
+def lone_object_up(xyz: np.ndarray) -> Up:
+    """For (N, 3) points of one object in an optical frame, with no floor under it.
+
+    The camera is taken to have looked down by whatever angle makes the object's sides upright.
+    """
+    few = xyz[spread_rows(len(xyz), SAMPLE // 4)]
+    if len(few) < _FEWEST_POINTS:
+        return Up(AXES["-y"], "-y")
+    few = few / np.ptp(few, axis=0).max() * _TALLEST_ROOM  # `plan_spread` is made for that size
+    pitches = np.linspace(0, _STEEPEST_VIEW, 27)
+    ups = -np.c_[np.zeros(len(pitches)), np.cos(pitches), np.sin(pitches)]
+    spreads = np.array([plan_spread(few, up) for up in ups])
+    return Up(ups[spreads.argmin() if spreads.min() < spreads[0] - PLUMB else 0], "-y")

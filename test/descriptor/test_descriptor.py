@@ -106,9 +106,9 @@ def test_a_saved_network_gives_the_same_vectors(tmp_path, blobs):
     network = Siamese(Architecture(0.7, 192, 0.5, spreads=True, colour=True, unit=0.2))
     batch = np.pad(np.concatenate(blobs), ((0, 0), (0, 3))), np.cumsum([0, *map(len, blobs)])
     network.encoder(*batch)  # moves the batch norms off their defaults, so that fusing is tested
-    save_descriptor(tmp_path / "own.safetensors", network.eval(), Thresholds(0.5, 0.9, 0.7))
+    save_descriptor(tmp_path / "own.safetensors", network.eval(), Thresholds(0.5, 0.9, 0.7, 0.8))
     loaded = Descriptor.load(tmp_path / "own.safetensors", "cpu")
-    assert loaded.thresholds == Thresholds(0.5, 0.9, 0.7)
+    assert loaded.thresholds == Thresholds(0.5, 0.9, 0.7, 0.8)
     np.testing.assert_allclose(loaded.embed(blobs), network.encoder(*batch).detach(), atol=2e-3)
 
 

@@ -3,8 +3,9 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from rl_pointcloud_parser import Cloud, InputError
+from rl_pointcloud_parser import Cloud, Descriptor, InputError
 from rl_pointcloud_parser.descriptor.gallery import Gallery, maker_of
+from rl_pointcloud_parser.descriptor.naming import Namer
 
 NAMES = ["a", "b", "c", "Stühle", "e", "pallet"]
 
@@ -17,25 +18,31 @@ def gallery(street, blobs):
     return gallery
 
 
+def nearest_names(gallery, vectors, least):
+    scores = np.c_[gallery.scores(vectors), np.full(len(vectors), least)]
+    names = [*map(gallery.name, range(len(gallery))), ""]
+    return [names[row] for row in scores.argmax(1)], scores.max(1)
+
+
 def test_like_things_are_named_and_others_unknown(gallery, street, blobs):
     gallery.remove(np.array([0, 1]))  # two or three points make a stick, which is like a pole
     pole = np.c_[np.ones((80, 2)), np.linspace(0, 8, 80)]
     vectors = street.embed([blobs[-1][::2], pole])
-    assert gallery.recognise(vectors, street.thresholds.alike)[0] == ["pallet", ""]
-    assert Gallery(street).recognise(vectors, -1)[0] == ["", ""]
+    assert nearest_names(gallery, vectors, street.thresholds.alike)[0] == ["pallet", ""]
+    assert nearest_names(Gallery(street), vectors, -1)[0] == ["", ""]
 
 
 def test_a_full_gallery_drops_the_entry_seen_longest_ago(street):
     gallery = Gallery(street, 3)
     for row, turn in enumerate([5, 2, 7, 8]):
         gallery.add(np.eye(64)[row], np.eye(3), str(turn), turn)
-    assert gallery.recognise(np.eye(64)[:4], 0.9)[0] == ["5", "", "7", "8"]
+    assert nearest_names(gallery, np.eye(64)[:4], 0.9)[0] == ["5", "", "7", "8"]
 
 
 def test_removing_keeps_the_rest_with_their_vectors(gallery):
     vectors = gallery.vectors.copy()
     gallery.remove(np.array([5, 0, 2]))
-    assert gallery.recognise(vectors, 0.9999)[0] == ["", "b", "", "Stühle", "e", ""]
+    assert nearest_names(gallery, vectors, 0.9999)[0] == ["", "b", "", "Stühle", "e", ""]
 
 
 def test_it_loads_as_it_was_saved(gallery, street, tmp_path):
@@ -48,7 +55,7 @@ def test_it_loads_as_it_was_saved(gallery, street, tmp_path):
 def test_other_weights_open_it_from_its_shapes(gallery, indoor, blobs, tmp_path):
     gallery.save(tmp_path / "g")
     written = (tmp_path / "g").read_bytes()
-    names, scores = Gallery.load(tmp_path / "g", indoor).recognise(indoor.embed(blobs), 0.9)
+    names, scores = nearest_names(Gallery.load(tmp_path / "g", indoor), indoor.embed(blobs), 0.9)
     assert names == NAMES, scores
     assert (tmp_path / "g").read_bytes() == written and maker_of(tmp_path / "g") == "street"
 
@@ -74,7 +81,7 @@ def test_a_file_of_format_1_opens(gallery, street, blobs, tmp_path):
     save_file(tensors, tmp_path / "g", header)
     assert maker_of(tmp_path / "g") == "indoor"
     loaded = Gallery.load(tmp_path / "g", street)
-    assert loaded.recognise(street.embed(blobs), 0.9)[0] == NAMES
+    assert nearest_names(loaded, street.embed(blobs), 0.9)[0] == NAMES
     loaded.save(tmp_path / "g")
 
 
@@ -108,3 +115,20 @@ def test_a_long_name_is_refused(gallery):
     with pytest.raises(InputError, match="32 bytes"):
         gallery.add(gallery.vectors[0], np.eye(3), "ü" * 17)
     assert len(gallery) == len(NAMES)
+
+
+def test_an_example_with_no_colour_names_its_object_in_any_colour():
+    descriptor, rng = Descriptor.load("tabletop"), np.random.default_rng(0)
+    carton, plate = (
+        rng.random((600, 3)) * size + 1 for size in ((0.1, 0.1, 0.25), (0.2, 0.2, 0.02))
+    )
+    red, green = (np.tile(np.uint8(colour), (600, 1)) for colour in ((200, 30, 30), (30, 200, 30)))
+    objects = [Cloud(carton, red), Cloud(carton, green), Cloud(carton), Cloud(plate, red)]
+
+    def names(rgb):
+        examples = Gallery(descriptor)
+        examples.add(descriptor.embed([Cloud(carton, rgb)]), carton, "milk", rgb=rgb)
+        return Namer(examples, descriptor)(objects, descriptor.embed(objects))[0]
+
+    assert names(None) == ["milk", "milk", "milk", ""]
+    assert names(red)[:3] == ["milk", "", "milk"]

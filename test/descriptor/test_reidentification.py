@@ -14,7 +14,7 @@ class Robot:
 
     def __init__(self, descriptor, capacity=100):
         self.reidentifier, self.seconds = (
-            Reidentifier(Gallery(descriptor, capacity), Thresholds(0.7, 0.97, 0.7)),
+            Reidentifier(Gallery(descriptor, capacity), Thresholds(0.7, 0.97, 0.7, 0.7)),
             0,
         )
 

@@ -338,7 +338,7 @@ def test_unlabelled_scans_are_cropped_too():
 
 
 def test_a_class_that_the_parser_says_moves_is_one_that_the_map_clears_sooner():
-    mapper, cloud = stage(), point_at(0)
-    cloud.fields["label"] = np.zeros(len(cloud), np.uint8)
-    mapper.process(Scan(cloud, classes=("floor", "cart", "person"), moving=("cart",)))
+    mapper, scan = stage(), point_at(0)
+    scan.cloud.fields["label"] = np.zeros(len(scan.cloud), np.uint8)
+    mapper.process(replace(scan, classes=("floor", "cart", "person"), moving=("cart",)))
     assert mapper.map.mobile_labels()[:3].tolist() == [False, True, True]

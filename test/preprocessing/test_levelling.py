@@ -7,7 +7,7 @@ from rl_pointcloud_parser.geometry.transforms import to_matrix, upright
 from rl_pointcloud_parser.preprocessing.axes import Axes
 from rl_pointcloud_parser.preprocessing.levelling import Leveller, PoseCheck
 from rl_pointcloud_parser.preprocessing.sampling import sample
-from rl_pointcloud_parser.preprocessing.up import SAMPLE
+from rl_pointcloud_parser.preprocessing.up import SAMPLE, lone_object_up
 from rl_pointcloud_parser.simulation.drive import build_world, drive
 from rl_pointcloud_parser.simulation.sensors import DepthCamera, Lidar
 
@@ -165,3 +165,13 @@ def test_upright_is_a_rotation_that_takes_up_to_z():
 def test_real_level_scans_are_left_alone(shared_data):
     for folder in [*shared_data.glob("kitti/train/*/"), *shared_data.glob("nuscenes/train/*/")]:
         assert Axes().levelling(read_cloud(min(folder.glob("*.laz")))) is None, folder
+
+
+@pytest.mark.parametrize("degrees", [0, 20, 35, 55])
+def test_a_lone_carton_shows_how_far_its_camera_looked_down(degrees):
+    u, v = np.random.default_rng(0).uniform(0, 1, (2, 1000))
+    sides = np.c_[u / 10, -v / 4, u / 12], np.c_[-u / 12, -v / 4, u / 10]
+    top = np.c_[u / 10 - v / 12, np.full(1000, -0.25), u / 12 + v / 10][:400]
+    turn = Rotation.from_euler("x", degrees, degrees=True)
+    found = lone_object_up(turn.apply(np.concatenate([*sides, top])) + np.array([0, 0, 0.8]))
+    assert found.direction @ turn.apply([0, -1, 0]) > np.cos(np.radians(3))

@@ -78,16 +78,21 @@ class Trainer(nn.Module):
     def thresholds(self) -> Thresholds:
         """The scores that few pairs of different classes, or of different objects, reach."""
         batch = self.batches.draw(np.random.default_rng(self.recipe.seed), 1024)
-        a, b = self.network.eval().encoder(batch.points, batch.offsets).chunk(2)
-        scores = (a @ b.T).cpu().numpy()
+        scores, by_shape = (self._scores(batch, colour) for colour in (1, 0))
         same, different = pair_masks(batch)
         # With one object a class, or only sets of classes, there is no pair to go by.
         alike = np.quantile(scores[different], 1 - _FALSE_ALIKE) if different.any() else 0.7
         one = np.quantile(scores[same], 1 - _FALSE_SAME) if same.any() else 0.95
-        named, others = alike, scores[batch.tracks != batch.tracks[:, None]]
-        if self.recipe.false_names and others.size:
-            named = np.quantile(others, 1 - self.recipe.false_names)
-        return Thresholds(*(round(float(each), 3) for each in (alike, max(alike, one), named)))
+        named, others = [alike, alike], batch.tracks != batch.tracks[:, None]
+        if (share := self.recipe.false_names) and others.any():
+            named = [np.quantile(each[others], 1 - share) for each in (scores, by_shape)]
+        return Thresholds(*(round(float(each), 3) for each in (alike, max(alike, one), *named)))
+
+    def _scores(self, batch: Batch, colour: int) -> np.ndarray:
+        """(B, B) of each first view with each second. With a `colour` of 0, they have none."""
+        points = batch.points * np.repeat([1, colour], 3)
+        a, b = self.network.eval().encoder(points, batch.offsets).chunk(2)
+        return np.asarray((a @ b.T).cpu().numpy())
 
     def _hinge(self, vectors: Tensor, batch: Batch, rng: np.random.Generator) -> Tensor:
         """The paper's loss, on as many same-class pairs as different ones."""
