@@ -194,10 +194,9 @@ class Matcher:
             )
         if self._axes.up == "-y":  # a camera's, and no floor shows how far it looked down
             xyz = cloud.xyz @ upright(lone_object_up(cloud.xyz).direction).T
-        # A file that has one colour throughout was given it for display.
-        return Cloud(
-            xyz, None if cloud.rgb is None or not np.ptp(cloud.rgb, axis=0).any() else cloud.rgb
-        )
+        # Pure blue or white throughout is a viewer's colour, and no camera's.
+        is_paint = cloud.rgb is not None and np.isin(cloud.rgb, (0, 255)).all()
+        return Cloud(xyz, None if is_paint else cloud.rgb)
 
 
 def _object(opened: _Opened, path: Path, id_: int | None) -> Cloud:

@@ -119,16 +119,16 @@ def test_a_long_name_is_refused(gallery):
 
 def test_an_example_with_no_colour_names_its_object_in_any_colour():
     descriptor, rng = Descriptor.load("tabletop"), np.random.default_rng(0)
-    carton, plate = (
-        rng.random((600, 3)) * size + 1 for size in ((0.1, 0.1, 0.25), (0.2, 0.2, 0.02))
-    )
+    corner = rng.random((600, 3))
+    corner[np.arange(600), np.arange(600) % 3] = 1  # the three faces that a camera sees
+    carton, plate = corner * (0.1, 0.1, 0.25), corner * (0.2, 0.2, 0.02)
     red, green = (np.tile(np.uint8(colour), (600, 1)) for colour in ((200, 30, 30), (30, 200, 30)))
     objects = [Cloud(carton, red), Cloud(carton, green), Cloud(carton), Cloud(plate, red)]
 
-    def names(rgb):
+    def names(rgb, least=None):
         examples = Gallery(descriptor)
         examples.add(descriptor.embed([Cloud(carton, rgb)]), carton, "milk", rgb=rgb)
-        return Namer(examples, descriptor)(objects, descriptor.embed(objects))[0]
+        return Namer(examples, descriptor)(objects, descriptor.embed(objects), least)[0]
 
     assert names(None) == ["milk", "milk", "milk", ""]
-    assert names(red)[:3] == ["milk", "", "milk"]
+    assert names(red, least=0.95) == ["milk", "", "milk", ""]
