@@ -51,7 +51,8 @@ def gather_evidence(grid: Grid, features: Features) -> Evidence:
     would take longer to start than to do.
     """
     logits, votes, boxes = split_head(features.head.cpu(), features.logits.shape[1])
-    rows = (features.softmax.tail.cpu() > _LEAST_OBJECTNESS).nonzero()[:, 0]
+    softmax = features.softmax if features.head.is_cpu else likeliest(logits, features.backgrounds)
+    rows = (softmax.tail > _LEAST_OBJECTNESS).nonzero()[:, 0]
     probabilities = logits.index_select(0, rows).T.contiguous().softmax(0)[features.backgrounds :]
     objectness, probabilities = probabilities.sum(0), probabilities.T.contiguous()
     xyz, boxes = grid.xyz.cpu().index_select(0, rows), boxes.index_select(0, rows)
