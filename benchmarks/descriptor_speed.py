@@ -32,7 +32,7 @@ def main() -> None:
         xyz
         for cloud in clouds
         for xyz in cut_objects(
-            cloud.xyz, *(cloud.fields[f] for f in ("label", "instance")), (), 20
+            cloud.xyz, cloud.fields["label"], cloud.fields["instance"], fewest=20
         ).points
     ]
     mean = np.mean([len(xyz) for xyz in objects])
@@ -45,7 +45,7 @@ def main() -> None:
 
     vectors, gallery = descriptor.embed(objects), Gallery(descriptor, 100_000)
     fill(gallery, vectors)
-    report("query a gallery of 100,000", gallery.nearest, vectors[:100])
+    report("query a gallery of 100,000", lambda one: gallery.scores(one).argmax(), vectors[:100])
 
     stage, seconds = DescriptorStage(DescriptorConfig(device="cpu")), count()
 

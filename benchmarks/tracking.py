@@ -17,8 +17,7 @@ from scipy.optimize import linear_sum_assignment
 
 from rl_pointcloud_parser.config import ParserConfig
 from rl_pointcloud_parser.pipeline.parser import Parsed, ParserStage
-from rl_pointcloud_parser.scene import SceneObject
-from rl_pointcloud_parser.tracking.classes import SPEEDS
+from rl_pointcloud_parser.scene import USUAL_SPEEDS, SceneObject
 from rl_pointcloud_parser.tracking.tracker import Tracker
 
 HALF_VIEW = np.radians(40.7)  # KITTI's 1242 pixels at a focal length of 721.5
@@ -30,7 +29,7 @@ Pairing = tuple[list[int], list[int], list[tuple[int, int]]]
 
 def pairing(parsed: Parsed, boxes: list[dict[str, str]]) -> Pairing:
     pose, points = parsed.scan.pose, Counter(parsed.scene.instances.tolist())
-    tracks = [one for one in parsed.scene.objects if one.label in SPEEDS]
+    tracks = [one for one in parsed.scene.objects if one.label in USUAL_SPEEDS]
     centers = (np.reshape([one.center for one in tracks], (-1, 3)) - pose[:3, 3]) @ pose[:3, :3]
     matches = np.zeros((len(boxes), len(tracks)), bool)
     for row, box in enumerate(boxes):
