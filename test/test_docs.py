@@ -57,12 +57,20 @@ def test_the_training_pages_recipe_is_valid():
     assert ("car", "container") in Recipe(**yaml.safe_load(text)).label_sets()
 
 
-def test_links_lead_to_files():
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings():
     pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
     links = [
-        page.parent / target
+        (page.parent / (target or page.name), anchor)
         for page in pages
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
     ]
     assert len(links) > 20
-    assert [link for link in links if not link.exists()] == []
+    assert [file for file, _ in links if not file.exists()] == []
+    assert [
+        (file, anchor) for file, anchor in links if anchor and anchor not in anchors(file)
+    ] == []
