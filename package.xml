@@ -5,8 +5,8 @@
   <version>0.1.0</version>
   <description>
     Labels every point and boxes every object in LiDAR and depth-camera clouds, then tracks, maps
-    and matches them. The code is under Apache-2.0. The shipped weights carry the non-commercial
-    terms of the data that they were trained on: see docs/models.md.
+    and matches them. The code is under Apache-2.0. The `street` and `indoor` weights are for
+    non-commercial use, and the `-open` and `tabletop` weights for any: see docs/models.md.
   </description>
   <maintainer email="maintainers@users.noreply.rlpointcloudparser.example">Rlpointcloudparser maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
@@ -22,6 +22,7 @@
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>

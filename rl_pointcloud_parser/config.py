@@ -118,7 +118,7 @@ class ObstacleConfig(StageConfig):
         default=(0.0,) * 6,
         min_length=6,
         max_length=6,
-        description="Box to leave out of every output: least x, y, z, then greatest x, y, z, "
+        description="Box to leave out of every result: least x, y, z, then greatest x, y, z, "
         "in metres, in the base frame (the sensor's own when TF lacks that).",
     )
     obstacle_min_height: float = Field(
@@ -269,7 +269,7 @@ class DescriptorConfig(StoreConfig):
     """Embeddings and matches."""
 
     model: str = Field(
-        default="auto", description="The parser's model; `auto` follows its `label_info`."
+        default="auto", description="The parser's model; `auto` follows `parser_model`."
     )
     descriptor_model: str = Field(
         default="",
@@ -280,7 +280,7 @@ class DescriptorConfig(StoreConfig):
         default=10_000,
         ge=1,
         le=1_000_000,
-        description="Most objects remembered, at 2 kB each. The longest unseen makes room.",
+        description="Most objects remembered, at 2.7 kB each. The longest unseen makes room.",
     )
     min_object_points: int = Field(
         default=20,

@@ -134,6 +134,8 @@ def map(
         typer.echo(mapper.save(overwrite))
         if descriptor and (descriptor.unsaved or not resume):
             typer.echo(descriptor.save(overwrite))
+        elif overwrite:  # its places are those of the map that has gone
+            (output / GALLERY_FILE).unlink(missing_ok=True)
     elif evicted := mapper.status()["voxels evicted"]:
         typer.echo(f"{evicted:,} voxels were evicted: raise the cap with --set max_voxels=N")
     if export is not None:

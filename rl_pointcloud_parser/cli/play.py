@@ -34,10 +34,11 @@ def play(
         float, typer.Option(help="Scans a second, for a folder with no times.")
     ] = 10.0,
     scale: shared.Scale = 1.0,
+    columns: shared.Columns = None,
+    crs: shared.Crs = None,
 ) -> None:
     """Publish a recording's clouds on ROS 2, with TF and a clock."""
     from ..offline.recording import Selection
-    from ..preprocessing.axes import Axes
 
     if ros_arguments and ros_arguments[0] != "--ros-args":  # rclpy reads them from sys.argv
         raise InputError(f"play takes one recording, so not also {ros_arguments[0]}")
@@ -50,7 +51,8 @@ def play(
     except ModuleNotFoundError as error:
         raise InputError(f"play needs ROS 2 ({error}): source its setup.bash") from error
 
-    selection = Selection(topic, poses, scan_rate=scan_rate, axes=Axes(scale=scale))
+    axes = shared.axes(None, scale, columns, crs)
+    selection = Selection(topic, poses, scan_rate=scan_rate, axes=axes)
     playlist = Playlist(source, selection, name, fixed_frame)
     with ros_session():
         player = Player(playlist)

@@ -35,10 +35,6 @@ class Accumulator:
     def __init__(self) -> None:
         self._tracks: dict[int, list[_Sighting]] = {}
 
-    def clear(self) -> None:
-        """Take every id from now on to be a new track."""
-        self._tracks = {}
-
     def move(self, transform: np.ndarray) -> None:
         """Carry the kept points through a (4, 4) jump of the fixed frame."""
         for kept in self._tracks.values():

@@ -8,7 +8,22 @@ _HUES, _GREYS, _MEANS = 8, 4, 3
 _BAND = _HUES + _GREYS + _MEANS
 COLOUR_FEATURES = 2 * _BAND  # for an object's lower part and its upper part
 _DARK = 30.0  # of 255; the hue of a darker point is mostly noise
+_LEAST_LIT = 0.2  # share of an object's points; fewer do not show its colours
 _VIVID = 0.6  # saturation from which a point counts only for its hue
+
+
+@kernel
+def has_colour(rgb: np.ndarray) -> bool:
+    """Whether an object's (N, 3) colours, from 0 to 255, are a camera's.
+
+    Points outside its view are black, and a viewer paints a cloud in one pure colour.
+    """
+    lit = pure = 0
+    for red, green, blue in rgb:
+        lit += red > 0 or green > 0 or blue > 0
+        is_first = red == rgb[0, 0] and green == rgb[0, 1] and blue == rgb[0, 2]
+        pure += is_first and red % 255 == 0 and green % 255 == 0 and blue % 255 == 0
+    return lit > _LEAST_LIT * len(rgb) and pure < len(rgb)
 
 
 @kernel

@@ -14,6 +14,7 @@ from torch.nn.utils.fusion import fuse_linear_bn_eval
 from ..cloud import Cloud
 from ..errors import InputError
 from ..models.files import choose_device, read_model, shipped_models, write_model
+from .colour import has_colour
 from .network import DIMENSIONS, Architecture, Siamese
 
 _LARGEST = 10_000.0  # metres across one object
@@ -69,7 +70,7 @@ class Descriptor:
 
     def warm_up(self) -> None:
         """Compile the kernels now, so that the first real call is as quick as the rest."""
-        self.embed([np.eye(3)])
+        self.embed([Cloud(np.eye(3), np.eye(3, dtype=np.uint8))])
 
     @torch.inference_mode()
     def embed(self, objects: Iterable[np.ndarray | Cloud]) -> np.ndarray:
@@ -107,6 +108,11 @@ class Descriptor:
             raise InputError(f"cannot pair {len(a)} vectors with {len(b)}")
         pair = (torch.tensor(each, device=self.device) for each in (a, b))
         return ((self._network.discriminator(*pair) + 1) / 2).cpu().numpy()
+
+
+def is_coloured(cloud: Cloud) -> bool:
+    """Whether an object has colours that count."""
+    return cloud.rgb is not None and has_colour(np.array(cloud.rgb, np.uint8, order="C"))
 
 
 def checked_vectors(vectors: np.ndarray) -> np.ndarray:
@@ -159,8 +165,8 @@ def _points(index: int, each: np.ndarray | Cloud) -> np.ndarray:
         raise InputError(f"object {index} has no valid point among its {len(cloud)} rows")
     points = np.zeros((len(xyz), 6))
     points[:, :3] = xyz if cloud.pose is None else xyz @ cloud.pose[:3, :3].T
-    if cloud.rgb is not None:
-        points[:, 3:] = cloud.rgb[rows]
+    if is_coloured(cloud):
+        points[:, 3:] = np.asarray(cloud.rgb)[rows]
     return points
 
 

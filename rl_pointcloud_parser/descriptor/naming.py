@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..cloud import Cloud
-from .descriptor import Descriptor
+from .descriptor import Descriptor, is_coloured
 from .gallery import Gallery
 
 
@@ -32,17 +32,22 @@ class Namer:
         """
         if not (self._shapes and objects):
             return [""] * len(objects), np.full(len(objects), -1, np.float32)
-        scores, coloured = self.examples.scores(vectors), _have_colour(objects)
-        both = coloured[:, None] & self._coloured
-        if (coloured[:, None] != self._coloured).any():
-            by_shape = self._without_colour(objects, vectors) @ self._colourless.T
-            scores = np.where(both, scores, by_shape)
-        thresholds = self._descriptor.thresholds
+        scores, thresholds = self.scores(objects, vectors), self._descriptor.thresholds
+        both = _have_colour(objects)[:, None] & self._coloured
         needed = np.where(both, thresholds.named, thresholds.named_by_shape)
-        margins = scores - (needed if least is None else least)
-        best = np.arange(len(objects)), margins.argmax(1)
-        found = zip(best[1], margins[best] >= 0, strict=True)
-        return [self.examples.name(row) if enough else "" for row, enough in found], scores[best]
+        # How far each score is from its threshold to 1, so that both kinds rank together.
+        best = np.arange(len(objects)), ((scores - needed) / (1 - needed).clip(1e-6)).argmax(1)
+        enough = scores[best] >= (needed[best] if least is None else least)
+        names = [self.examples.name(row) for row in best[1]]
+        return np.where(enough, names, "").tolist(), scores[best]
+
+    def scores(self, objects: Sequence[Cloud], vectors: np.ndarray) -> np.ndarray:
+        """(K, examples) for K objects and their (K, 64) vectors."""
+        scores, coloured = self.examples.scores(vectors), _have_colour(objects)[:, None]
+        if (coloured == self._coloured).all():
+            return scores
+        by_shape = self._without_colour(objects, vectors) @ self._colourless.T
+        return np.where(coloured & self._coloured, scores, by_shape)
 
     @cached_property
     def _colourless(self) -> np.ndarray:
@@ -55,4 +60,4 @@ class Namer:
 
 
 def _have_colour(clouds: Sequence[Cloud]) -> np.ndarray:
-    return np.array([cloud.rgb is not None and cloud.rgb.any() for cloud in clouds], bool)
+    return np.array([is_coloured(cloud) for cloud in clouds], bool)

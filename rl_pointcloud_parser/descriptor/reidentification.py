@@ -9,6 +9,10 @@ from .descriptor import Thresholds
 from .gallery import NAME_BYTES, Gallery
 from .objects import ROOTED, Objects, place_radius
 
+MOST_SENSORS = 16
+
+_SENSOR_BIT = 28  # each sensor's tracker has its own ids, so a track's top bits name the sensor
+_IN_VIEW = 600_000_000  # nanoseconds for which what another sensor saw is not lost
 _LINK = 2_000_000_000  # nanoseconds after which an unseen id may have been given to another object
 _MARGIN = 0.04  # of score, by which a match on looks alone must beat every other object
 _TOP_SPEED = 30.0  # metres a second
@@ -50,6 +54,7 @@ class Reidentifier:
         self._thresholds = thresholds
         self._fewest = fewest
         self._turn = int(gallery.entries["seen"].max(initial=0))
+        self._sensor = np.uint32(0)
         self.unlink()
 
     def unlink(self) -> None:
@@ -62,12 +67,15 @@ class Reidentifier:
         for place in ("center", "start", "before"):
             entries[place] = moved(entries[place], transform)
 
-    def update(self, objects: Objects, vectors: np.ndarray, stamp: int, fixed: bool) -> Matches:
+    def update(
+        self, objects: Objects, vectors: np.ndarray, stamp: int, fixed: bool, sensor: int = 0
+    ) -> Matches:
         """Take in one scan's objects, whose ids are their tracks', and their (M, 64) vectors.
 
         `fixed` says that their frame is the same from scan to scan. `stamp` is in nanoseconds.
+        `sensor` is the number of the one that took the scan, under `MOST_SENSORS`.
         """
-        self._turn += 1
+        self._turn, self._sensor = self._turn + 1, np.uint32(sensor << _SENSOR_BIT)
         centers = objects.centers if fixed else np.full_like(objects.centers, np.nan)
         entries = self.gallery.entries
         entries["track"][np.abs(entries["stamp"] - stamp) > _LINK] = 0
@@ -79,7 +87,7 @@ class Reidentifier:
         tracks = self.gallery.entries["track"]
         linked = np.flatnonzero(tracks)
         row_of = dict(zip(tracks[linked].tolist(), linked.tolist(), strict=True))
-        return np.array([row_of.get(track, -1) for track in ids.tolist()], int)
+        return np.array([row_of.get(track, -1) for track in (ids ^ self._sensor).tolist()], int)
 
     def _remember(
         self, objects: Objects, vectors: np.ndarray, centers: np.ndarray, stamp: int
@@ -93,7 +101,7 @@ class Reidentifier:
                 vectors[i], objects.points[i], turn=self._turn, rgb=objects.colours[i]
             )
             entry = gallery.entries[row]
-            entry["id"] = entry["track"] = objects.ids[i]
+            entry["id"], entry["track"] = objects.ids[i], objects.ids[i] ^ self._sensor
             entry["start"] = centers[i]
 
         entries, known = gallery.entries, np.flatnonzero(rows >= 0)
@@ -148,6 +156,9 @@ class Reidentifier:
         entries, new = self.gallery.entries, self.gallery.entries[row]
         # Two objects that were in view together are two objects.
         lost = rows[entries["seen"][rows] < new["born"]]
+        tracks, ages = entries["track"][lost], np.abs(entries["stamp"][lost] - new["stamp"])
+        of_another = (tracks > 0) & ((tracks ^ new["track"]) >> _SENSOR_BIT > 0)
+        lost = lost[~(of_another & (ages < _IN_VIEW))]
         if not len(lost):
             return None
         centers = entries["center"][lost]
@@ -183,6 +194,7 @@ class Reidentifier:
         if len(others):
             best = table.argmax(1)[others]
             found = entries[best]
-            ids[1, others] = np.where(found["seen"] == self._turn, found["track"], found["id"])
+            in_view = found["seen"] == self._turn
+            ids[1, others] = np.where(in_view, found["track"] ^ self._sensor, found["id"])
             scores[1, others], centers[1, others] = table[others, best], found["center"]
         return Matches(ids[0], scores[0], centers[0], ids[1], scores[1], centers[1])

@@ -13,17 +13,18 @@ from ..errors import InputError
 from .files import read_cloud
 from .formats.meshes import MODEL_SUFFIXES, sample_model, sample_ply
 from .formats.ply import Mesh
+from .hints import NO_HINTS, Hints
 
 logger = logging.getLogger(__name__)
 
 
-def read_labelled(path: Path, spacing: float) -> Cloud:
+def read_labelled(path: Path, spacing: float, hints: Hints = NO_HINTS) -> Cloud:
     """A cloud file, an S3DIS room, a SemanticKITTI scan, or points `spacing` apart on a mesh."""
     if path.is_dir():
         return _s3dis_room(path)
     if path.suffix.lower() in MODEL_SUFFIXES:
         return sample_model(path, spacing)
-    cloud = read_cloud(path)
+    cloud = read_cloud(path, *hints)
     if path.suffix.lower() == ".bin":
         _add_kitti_labels(cloud, path.parent.parent / "labels" / f"{path.stem}.label")
     mesh = None if cloud.source is None else cloud.source.header

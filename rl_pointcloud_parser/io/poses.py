@@ -149,3 +149,11 @@ def _matrices(rows: np.ndarray) -> np.ndarray:
     for matrix, row in zip(matrices, rows, strict=True):
         matrix[:] = to_matrix(row[:3], row[3:]) if abs(row[3:] @ row[3:] - 1) < 0.02 else np.nan
     return matrices
+
+
+def pose_beside(scan: Path) -> np.ndarray | None:
+    """A scan's (4, 4) pose in the `poses.tsv` beside it, if there is one that names it."""
+    if not (file := scan.with_name("poses.tsv")).is_file():
+        return None
+    poses = read_poses(file)
+    return dict(zip(poses.names or (), poses.matrices, strict=False)).get(scan.stem)

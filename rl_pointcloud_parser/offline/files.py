@@ -22,7 +22,7 @@ from ..scene import TILE_POINTS, Scene, SceneObject
 from .classification import asprs_codes
 from .cluster import Runner, in_turn
 from .methods import Method, load_fast
-from .results import RESULT_FIELDS, check_replaceable, digest
+from .results import OUTPUT_DIGEST, RESULT_FIELDS, check_replaceable, digest
 
 if TYPE_CHECKING:
     from ..parsing.tiling.tiles import Tile
@@ -89,6 +89,7 @@ class FileParser:
         """Whether `output` is the whole result of this very file, under the same settings."""
         with suppress(InputError, OSError):
             made_with = read_objects(objects_path(output)).made_with
+            made_with.pop(OUTPUT_DIGEST, None)
             return output.is_file() and made_with == self._settings(source, output)
         return False
 
@@ -224,6 +225,7 @@ def _list_objects(
     """Written after the labelled cloud, as it marks the pair as done."""
     names = [each.name for each in fields(SceneObject)]
     objects = [{name: getattr(each, name) for name in names} for each in scene.objects]
+    settings = settings | {OUTPUT_DIGEST: digest([output])}
     listing = ObjectList(scene.classes, objects, scale, cloud.level_pose, settings)
     if cloud.source is not None:
         listing = replace(listing, crs=cloud.source.crs, units=cloud.source.metres)

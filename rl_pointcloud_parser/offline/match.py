@@ -15,13 +15,14 @@ from ..descriptor.gallery import EXAMPLES_FILE, GALLERY_FILE, Gallery, maker_of
 from ..descriptor.naming import Namer
 from ..descriptor.objects import cut_objects
 from ..errors import InputError
-from ..geometry.transforms import moved, upright
+from ..geometry.transforms import moved
+from ..io.objects import objects_path, read_objects
 from ..models.choice import choose_model, model_with
 from ..models.files import shipped_models
 from ..parsing.parser import Parser
-from ..pipeline.descriptor import descriptor_for
+from ..pipeline.descriptor import descriptor_for, descriptor_of_labels
 from ..preprocessing.axes import Axes
-from ..preprocessing.up import lone_object_up
+from ..stored import saved_header
 from ..viewing.saved import read_saved
 
 Report = dict[str, Any]
@@ -101,7 +102,9 @@ class Matcher:
         """The objects that are like an example, best first. With none, `id_` is in `path`."""
         opened = self._open(path)
         like = self._example(example, id_) if example else _object(opened, path, id_)
-        scores = opened.place.vectors @ self.descriptor.embed([like])[0]
+        examples, place = Gallery(self.descriptor, 1), opened.place
+        examples.add(self.descriptor.embed([like]), like.xyz, rgb=like.rgb)
+        (scores,) = Namer(examples, self.descriptor).scores(place.objects.clouds(), place.vectors).T
         least = self.descriptor.thresholds.alike if least is None else least
         rows = [row for row in np.argsort(-scores) if scores[row] >= least]
         return {"objects": [opened.row(r) | {"score": round(float(scores[r]), 3)} for r in rows]}
@@ -129,7 +132,7 @@ class Matcher:
                 "give `model` street, indoor or tabletop"
             )
         descriptor = self.descriptor
-        examples = Gallery.load(file, descriptor) if file.exists() else Gallery(descriptor)
+        examples = self._to_change(file) if file.exists() else Gallery(descriptor)
         if len(examples) == examples.capacity:
             raise InputError(f"{file} is full, with {len(examples):,} examples: remove some")
         examples.add(descriptor.embed([example]), example.xyz, name, rgb=example.rgb)
@@ -137,7 +140,7 @@ class Matcher:
 
     def remove(self, folder: Path, name: str) -> None:
         """Drop every example of `name`."""
-        examples = Gallery.load(folder / EXAMPLES_FILE, self.descriptor)
+        examples = self._to_change(folder / EXAMPLES_FILE)
         rows = [row for row in range(len(examples)) if examples.name(row) == name.strip()]
         if not rows:
             raise InputError(f"{folder} has no example named {name!r}")
@@ -161,13 +164,25 @@ class Matcher:
                 counts[name] = counts.get(name, 0) + 1
         return report
 
+    def _to_change(self, file: Path) -> Gallery:
+        """A gallery that will be saved again. Only `rebuild` hands one to another model."""
+        made_by, ours = saved_header(file).get("fingerprint"), self.descriptor
+        if made_by not in (None, ours.fingerprint) and maker_of(file) != ours.name:
+            raise InputError(
+                f"{file} was made by {maker_of(file) or 'another descriptor'}: give that as "
+                "`descriptor`, or hand the gallery to this one with `rebuild`"
+            )
+        return Gallery.load(file, ours)
+
     def _open(self, path: Path) -> _Opened:
         cloud, scene, _ = read_saved(path, hints=self._axes.hints)
         if scene is None or not {"label", "instance"} <= set(cloud.fields):
             cloud = self._axes.levelled(cloud)
             self._model = self._model or choose_model(cloud)
             scene = self._parser.parse(cloud)
-        self._model = self._model or model_with(scene.classes)
+        self._model = self._model or descriptor_of_labels(
+            _labeller(path), model_with(scene.classes)
+        )
         valid, pose = cloud.valid(), cloud.level_pose
         if not valid.any():
             raise InputError(f"{path} has no valid point")
@@ -180,7 +195,7 @@ class Matcher:
     def _example(self, path: Path, id_: int | None) -> Cloud:
         if id_ is not None:
             return _object(self._open(path), path, id_)
-        cloud = self._axes.levelled(read_saved(path, hints=self._axes.hints)[0])
+        cloud = self._axes.stood_up(read_saved(path, hints=self._axes.hints)[0])
         cloud = cloud.take(cloud.valid())
         xyz = moved(cloud.xyz, cloud.level_pose)
         if len(xyz) < _FEWEST_POINTS:
@@ -192,11 +207,7 @@ class Matcher:
                 f"{path} is {width:.0f} m across, too much for one object: pick one of its "
                 "objects with `id`, or give `scale` if it is not in metres"
             )
-        if self._axes.up == "-y":  # a camera's, and no floor shows how far it looked down
-            xyz = cloud.xyz @ upright(lone_object_up(cloud.xyz).direction).T
-        # Pure blue or white throughout is a viewer's colour, and no camera's.
-        is_paint = cloud.rgb is not None and np.isin(cloud.rgb, (0, 255)).all()
-        return Cloud(xyz, None if is_paint else cloud.rgb)
+        return Cloud(xyz, cloud.rgb)
 
 
 def _object(opened: _Opened, path: Path, id_: int | None) -> Cloud:
@@ -204,6 +215,14 @@ def _object(opened: _Opened, path: Path, id_: int | None) -> Cloud:
     if id_ not in ids:
         raise InputError(f"{path} has no object {id_}: `rlpp match {path}` lists its objects")
     return opened.place.objects.clouds()[ids.index(id_)]
+
+
+def _labeller(path: Path) -> str:
+    """The model that gave a result or a map its labels, as far as the files beside it say."""
+    if path.is_dir():
+        return maker_of(path / GALLERY_FILE) or ""
+    listed = objects_path(path).is_file()
+    return str(read_objects(objects_path(path)).made_with.get("model", "")) if listed else ""
 
 
 def _gallery_files(folder: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..guard import check_outputs
 from ..io.bags.writer import check_bag_path, writing_bag
 from ..io.files import CLOUD_SUFFIXES, WRITTEN_SUFFIXES
+from ..models.choice import AUTO, SHIPPED
 from ..viewing.picture import save_picture
 from .files import FileParser
 from .recording import Recording, Selection
@@ -75,7 +76,8 @@ class RecordingParser:
         """Note beside a bag that is about to be written what it is made from."""
         if output.exists():
             raise InputError(
-                f"{output} was made from other input or settings: remove it, or name another folder"
+                f"{output} was made from other input, weights or settings: remove it, or name "
+                "another folder"
             )
         with replacing(_note_of(output)) as draft:
             draft.write_text(self._describe(source), "utf-8")
@@ -88,7 +90,9 @@ class RecordingParser:
 
     def _describe(self, source: Path) -> str:
         parts = sorted(filter(Path.is_file, source.iterdir())) if source.is_dir() else [source]
-        lines = f"{source.name}, {digest(parts)}", self.files.config, self.selection, self.matching
+        config, method = self.files.config, self.files.method
+        weights = [method.digest(m) for m in (SHIPPED if config.model == AUTO else [config.model])]
+        lines = f"{source.name}, {digest(parts)}", config, *weights, self.selection, self.matching
         return "".join(f"{line}\n" for line in lines)
 
 

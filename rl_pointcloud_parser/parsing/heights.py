@@ -11,9 +11,7 @@ from ..preprocessing.ground.patches import CELL
 from .points import Points
 
 _CELL_VOXELS = 3  # finer cells would cost time, for detail that the voxels lose
-_FINE = (
-    16.0  # metres from the middle of a scan; further out, its rings are too sparse for such cells
-)
+_DENSE = 16.0  # metres from a scan's middle; further out, its rings are too sparse for such cells
 _TERRACE = 1.0  # metres; ground that is lower than this is another level, not a kerb's foot
 _CORNERS = np.array([key_step(x, y, 0) for x in (0, 1) for y in (0, 1)])
 
@@ -25,7 +23,7 @@ def find_heights(points: Points, voxel_size: float, whole: bool = True) -> np.nd
         whole: Whether the points are all of their cloud, which may then be a scan.
     """
     xyz = _in_metres(points.table, points.middle, voxel_size)
-    fine = _FINE if whole and _thins_out(xyz) else np.inf
+    fine = _DENSE if whole and _thins_out(xyz) else np.inf
     return _finite(survey_heights(xyz, max(CELL, _CELL_VOXELS * voxel_size), fine))
 
 
@@ -67,7 +65,7 @@ def _thins_out(xyz: np.ndarray) -> bool:
     """Whether (N, 3) points crowd about the origin, as a LiDAR's do and a survey's do not."""
     ranges = np.sort(np.abs(xyz[spread_rows(len(xyz), 200), :2]).max(1))
     middle = ranges[len(ranges) // 2]
-    return bool(middle < _FINE and ranges[len(ranges) * 19 // 20] > 2.5 * middle)
+    return bool(middle < _DENSE and ranges[len(ranges) * 19 // 20] > 2.5 * middle)
 
 
 def _finite(heights: np.ndarray) -> np.ndarray:

@@ -122,13 +122,17 @@ class Parser(Model):
         xyz = rng.random((400, 3)) * 8 * self.voxel_size
         cloud = Cloud(xyz, rng.integers(256, size=xyz.shape), rng.random(len(xyz)))
         self.parse(replace(cloud, sensor_height=1.0), context=Cloud(xyz.astype(np.float32)))
-        # The CNN may see no object in noise, so show the windows one.
+        road = np.c_[rng.uniform(-30, 30, (2000, 2)), np.zeros(2000)] * self.voxel_size
+        self.parse(Cloud(np.r_[xyz, road] - (0, 0, 1.0), sensor_height=1.0))
+        # The CNN may see no object in noise, so show the windows and the RNN one.
         with torch.inference_mode():
             grid = build_grid(to_local(cloud, self.voxel_size), self.settings, self.device)
             features = self.cnn(grid.inputs, grid.levels)
             features.logits[:, -1], features.votes[:] = 1e3, (grid.xyz[0] - grid.xyz) / VOTE_UNIT
             evidence = gather_evidence(grid, features)
-            self.localizer(evidence, *find_peaks(evidence, self.settings.cells_of_votes, 1))
+            peaks, home = find_peaks(evidence, self.settings.cells_of_votes, 1)
+            contents = self.localizer(evidence, peaks, home)
+            decide(self.rnn(grid, features, contents).cpu(), contents, self.settings)
 
     def _check_gpu(self) -> None:
         """A GPU that `auto` chose has to earn its place, before its first result is used."""

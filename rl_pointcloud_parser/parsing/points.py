@@ -15,6 +15,8 @@ INTENSITY, SQUARE, RGB = 3, 4, 5  # columns of `Points.table`
 # Voxels from the middle of a cloud; a quarter of the grid, so that no turn takes a point outside.
 MAX_EXTENT = MAX_CELLS // 4 - 256
 _MAX_STRAYS, _MAX_STRAY_SHARE = 8, 0.01
+_BRIGHTEST = 1000.0  # times the usual range of intensity, by which a reflector may exceed it
+_ANY = (-1e30, 1e30)  # bounds of intensity, until a part has shown some
 _ALIGNMENT = 64  # voxels; the coarsest levels keep their place on the cloud
 _GREY = 127
 
@@ -78,6 +80,7 @@ class StatisticsCollector:
         self._usable = self._strays = 0
         self._offsets = np.zeros(3)
         self._darkest, self._light, self._lit = np.inf, 0.0, 0
+        self._plausible: tuple[float, float] | None = None
 
     def add(self, part: Cloud) -> np.ndarray:
         """Count a part in, and give its usable rows."""
@@ -90,7 +93,10 @@ class StatisticsCollector:
         self._usable, self._strays = self._usable + usable, self._strays + len(rows) - usable
         self._offsets += offsets
         if part.intensity is not None:
-            darkest, light, lit = _sum_intensity(_frozen(part.intensity, np.float32), rows[:usable])
+            values = _frozen(part.intensity, np.float32)
+            few = rows[: usable : usable // 256 + 1]
+            self._plausible = self._plausible or _plausible(values[few])
+            darkest, light, lit = _sum_intensity(values, rows[:usable], *self._plausible or _ANY)
             self._darkest = min(self._darkest, darkest)
             self._light, self._lit = self._light + light, self._lit + lit
         return rows[:usable]
@@ -225,13 +231,24 @@ def _copy_colours(rgb: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
             table[n, RGB + channel] = rgb[rows[n], channel]
 
 
+def _plausible(sample: np.ndarray) -> tuple[float, float] | None:
+    """The bounds of real intensities, so that a code such as -9999 does not set their scale."""
+    values = np.sort(sample[np.isfinite(sample)].astype(float))
+    if not len(values):
+        return None
+    low, high = values[len(values) // 50], values[-1 - len(values) // 50]
+    return min(low - 2 * (high - low), 0.0), high + _BRIGHTEST * (high - low or abs(high) + 1)
+
+
 @kernel
-def _sum_intensity(values: np.ndarray, rows: np.ndarray) -> tuple[float, float, int]:
-    """The least, the sum and the count of the finite values."""
+def _sum_intensity(
+    values: np.ndarray, rows: np.ndarray, least: float, most: float
+) -> tuple[float, float, int]:
+    """The least, the sum and the count of the values within these bounds."""
     low, summed, count = np.float32(np.inf), 0.0, 0
     for row in rows:
         value = values[row]
-        if np.isfinite(value):
+        if least <= value <= most:
             summed, count = summed + value, count + 1
             if value < low:
                 low = value

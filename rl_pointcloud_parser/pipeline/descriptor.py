@@ -14,7 +14,7 @@ from ..descriptor.descriptor import Descriptor
 from ..descriptor.gallery import EXAMPLES_FILE, GALLERY_FILE, Gallery, maker_of
 from ..descriptor.naming import Namer
 from ..descriptor.objects import Objects, cut_objects
-from ..descriptor.reidentification import Reidentifier
+from ..descriptor.reidentification import MOST_SENSORS, Reidentifier
 from ..errors import InputError
 from ..models.choice import AUTO, SHIPPED, model_seen, model_with, open_model
 from ..models.files import read_model, shipped_models
@@ -34,15 +34,22 @@ _MOST_POINTS = 2048  # of one object; the network samples 128
 def descriptor_for(model: str) -> str:
     """The name of the shipped descriptor that suits a parser, given its name or path."""
     if model == AUTO:
-        return SHIPPED[0]
+        return open_model(SHIPPED[0])
     if model in shipped_models("descriptor"):
         return model
-    # The terms of a user's own parser are not known, so its descriptor must not narrow them.
-    return open_model(model_with(read_model("parser", model)[0]["background"]))
+    return descriptor_of_labels(model, model_with(read_model("parser", model)[0]["background"]))
+
+
+def descriptor_of_labels(model: str, world: str) -> str:
+    """The same for labels that `model` gave, or an unknown one, in the place that `world` is for.
+
+    The terms of any parser but a shipped one are not known, so its descriptor must not narrow them.
+    """
+    return model if model in shipped_models("descriptor") else open_model(world)
 
 
 class DescriptorStage(Store[DescriptorConfig, Described]):
-    """Describes the objects of one parser's scans, and remembers them.
+    """Describes the objects of labelled scans, of one sensor or several, and remembers them.
 
     Attributes:
         placement: Where the saved map lies, set by a mapper in the same chain. A loaded gallery
@@ -69,7 +76,7 @@ class DescriptorStage(Store[DescriptorConfig, Described]):
         self.reidentifier = Reidentifier(
             gallery, self.descriptor.thresholds, self.config.min_object_points
         )
-        self._accumulator = Accumulator()
+        self._accumulators: dict[str, Accumulator] = {}  # by frame, as each parser has its own ids
         self._last: tuple[int, np.ndarray] | None = None  # the last scan's epoch and shift
 
     def warm_up(self) -> None:
@@ -82,13 +89,18 @@ class DescriptorStage(Store[DescriptorConfig, Described]):
         if labels is None or config.descriptor_model or config.model not in (AUTO, *SHIPPED):
             return
         present = np.unique(labels[spread_rows(len(labels), _LABELS_LOOKED_AT)]).tolist()
-        suited = model_seen([name for label, name in enumerate(scan.classes) if label in present])
-        if suited is not None and suited != self._model:
-            if config.model != AUTO:
-                raise InputError(f"the scans have {suited} classes: set model to {suited}")
-            if not self._settled:
-                self._use(suited)
-                self._agreeing = 0
+        seen = model_seen([name for label, name in enumerate(scan.classes) if label in present])
+        if config.model != AUTO:
+            if seen not in (None, config.model):
+                raise InputError(f"the scans have {seen} classes: set model to {seen}")
+            return
+        if self._settled:
+            return
+        world = model_with(scan.classes)
+        suited = descriptor_of_labels(scan.model, (seen or "") if world in SHIPPED else world)
+        if suited and suited != self._model:
+            self._use(suited)
+            self._agreeing = 0
         self._agreeing += suited == self._model
         self._settled |= self._agreeing >= _SETTLING_SCANS
 
@@ -99,17 +111,20 @@ class DescriptorStage(Store[DescriptorConfig, Described]):
         self._follow_map(scan)
         objects = self._cut(scan)
         epoch, shift = self._last or (scan.epoch, scan.shift)
-        if scan.epoch != epoch:
+        stamp, frame = scan.cloud.stamp or 0, scan.cloud.frame
+        if scan.epoch != epoch or len({*self._accumulators, frame}) > MOST_SENSORS:
             self.reidentifier.unlink()
-            self._accumulator.clear()
+            self._accumulators.clear()
         elif not np.array_equal(scan.shift, shift):
             jump = scan.shift @ np.linalg.inv(shift)
             self.reidentifier.move(jump)
-            self._accumulator.move(jump)
+            for each in self._accumulators.values():
+                each.move(jump)
         self._last = scan.epoch, scan.shift.copy()
-        stamp = scan.cloud.stamp or 0
-        objects, vectors = self._accumulator.embed(self.descriptor, objects, stamp, scan.fixed)
-        matches = self.reidentifier.update(objects, vectors, stamp, scan.fixed)
+        accumulator = self._accumulators.setdefault(frame, Accumulator())
+        objects, vectors = accumulator.embed(self.descriptor, objects, stamp, scan.fixed)
+        sensor = list(self._accumulators).index(frame)
+        matches = self.reidentifier.update(objects, vectors, stamp, scan.fixed, sensor)
         self.unsaved |= len(objects) > 0
 
         names, scores = self._namer(objects.clouds(), vectors)

@@ -20,6 +20,7 @@ MARKERS = "visualization_msgs/msg/MarkerArray"
 DETECTIONS = "vision_msgs/msg/Detection3DArray"
 OCCUPANCY_GRID = "nav_msgs/msg/OccupancyGrid"
 LABEL_INFO = "vision_msgs/msg/LabelInfo"
+STRING = "std_msgs/msg/String"
 
 LABEL_DTYPE = np.uint32  # on the topics; PCL before 1.15 reads `label` as no other type
 MAX_NAMES = 20  # more cannot be read, and each marker costs every subscriber time

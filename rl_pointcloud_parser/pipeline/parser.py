@@ -72,6 +72,7 @@ class ParserStage(Stage[ParserConfig, Parsed]):
         self._tracker, self._self_filter, self._selector = Tracker(), SelfFilter(), ModelSelector()
         self._timeline = (0, True)
         self._announced: dict[topics.Topic, tuple[str, ...]] = {}
+        self._announced_model = ""
         self._self_filtered = 0
 
     @property
@@ -102,7 +103,9 @@ class ParserStage(Stage[ParserConfig, Parsed]):
             labels = numbers.take(scene.labels)
         fields = {"label": labels, "instance": scene.instances, "confidence": scene.confidence}
         labelled = replace(scan.cloud, fields={**scan.cloud.fields, **fields})
-        scan = replace(scan, cloud=labelled, classes=self.classes, moving=self._moving())
+        scan = replace(
+            scan, cloud=labelled, classes=self.classes, moving=self._moving(), model=self._named()
+        )
         self.latest = Parsed(scan, scene, tracks)
         return self.latest
 
@@ -123,7 +126,9 @@ class ParserStage(Stage[ParserConfig, Parsed]):
         )
 
     def publish_latched(self, publish: Publish) -> None:
-        classes = self.classes
+        classes, model = self.classes, self._named()
+        if model != self._announced_model and publish(topics.PARSER_MODEL, lambda: {"data": model}):
+            self._announced_model = model
         for topic, only in ((topics.MOVING_CLASSES, self._moving()), (topics.LABEL_INFO, classes)):
             if classes != self._announced.get(topic, ()) and publish(
                 topic, partial(messages.label_info, classes, only)
@@ -133,12 +138,16 @@ class ParserStage(Stage[ParserConfig, Parsed]):
     def status(self) -> Figures:
         context = len(self.context) if self.wants_context and self.context is not None else 0
         return {
-            "model": self.model if self.classes else AUTO,
+            "model": self._named() or AUTO,
             "device": str(self.parser.device),
             "objects": len(self.latest.scene.objects) if self.latest else 0,
             "body points": self._self_filtered,
             "context points": context,
         }
+
+    def _named(self) -> str:
+        """The model in use; "" until a scan has chosen one."""
+        return self.model if self.classes else ""
 
     def _moving(self) -> tuple[str, ...]:
         speeds = [parser.settings.speeds for parser in self._parsers.values()]

@@ -20,6 +20,7 @@ GROUND_POINTS = Topic("ground_points", POINT_CLOUD)
 
 LABEL_INFO = Topic("label_info", messages.LABEL_INFO, latched=True)
 MOVING_CLASSES = Topic("moving_classes", messages.LABEL_INFO, latched=True)
+PARSER_MODEL = Topic("parser_model", messages.STRING, latched=True)
 LABELED_POINTS = Topic("labeled_points", POINT_CLOUD)
 DETECTIONS = Topic("detections", messages.DETECTIONS)
 TRACKS = Topic("tracks", POINT_CLOUD)

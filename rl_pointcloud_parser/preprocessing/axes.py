@@ -8,7 +8,7 @@ import numpy as np
 from ..cloud import Cloud, is_valid, spread_rows
 from ..errors import InputError
 from ..io.hints import NO_HINTS, Hints
-from .up import AXES, SAMPLE, Up, cloud_up
+from .up import AXES, SAMPLE, Up, cloud_up, lone_object_up
 
 _GEOREFERENCED = 1e4  # metres from the origin, beyond which coordinates are a map projection's
 
@@ -78,6 +78,15 @@ class Axes:
         cloud = self.in_metres(cloud)
         keep = cloud.pose is not None and self.up is None
         return cloud if keep else replace(cloud, pose=self.levelling(cloud))
+
+    def stood_up(self, cloud: Cloud) -> Cloud:
+        """`levelled`, for one object alone. No floor then shows how far a camera looked down."""
+        level = self.levelled(cloud)
+        xyz = level.xyz[level.valid()].astype(np.float64)
+        if level.pose is cloud.pose is not None or not len(xyz) or is_georeferenced(xyz):
+            return level
+        axis = self.up if self.names_up else cloud_up(xyz[spread_rows(len(xyz), SAMPLE)]).axis
+        return replace(level, pose=lone_object_up(xyz).pose) if axis == "-y" else level
 
 
 def is_georeferenced(xyz: np.ndarray) -> bool:

@@ -88,7 +88,10 @@ def plumb_gain(xyz: np.ndarray, floor: Floor, up: np.ndarray) -> float:
 
 
 def plan_spread(xyz: np.ndarray, up: np.ndarray) -> float:
-    """The log of the distance between over 64 points, (N, 3), as seen from along (3,) `up`."""
+    """How loosely N > 64 points, (N, 3), lie as seen from along (3,) `up`. Lines and spots are low.
+
+    It is the mean log distance to the 8th neighbour, less half of that to the 64th.
+    """
     from_above = xyz @ upright(up)[:2].T
     near, far = np.log(cKDTree(from_above).query(from_above[::4], [8, 64])[0] + 0.005).mean(0)
     return float(near - far / 2)  # a slanted view shrinks all distances, which proves nothing

@@ -44,6 +44,7 @@ class Scan:
         blind: Why the scan says nothing of its surroundings, as from a covered sensor; or "".
         classes: The names of the values of the cloud's `label` field, where they are known.
         moving: Those of them that move by themselves.
+        model: The name or path of the parser's model that gave the labels, where that is known.
     """
 
     cloud: Cloud
@@ -59,6 +60,7 @@ class Scan:
     blind: str = ""
     classes: tuple[str, ...] = ()
     moving: tuple[str, ...] = ()
+    model: str = ""
 
     @property
     def measured(self) -> np.ndarray:

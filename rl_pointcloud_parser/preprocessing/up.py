@@ -193,13 +193,16 @@ def _room_score(xyz: np.ndarray, inside: np.ndarray, up: Up) -> float:
 def lone_object_up(xyz: np.ndarray) -> Up:
     """For (N, 3) points of one object in an optical frame, with no floor under it.
 
-    The camera is taken to have looked down by whatever angle makes the object's sides upright.
+    The camera is taken to have looked down by whatever angle makes the object's sides upright or,
+    if they do not show one, its top level.
     """
     few = xyz[spread_rows(len(xyz), SAMPLE // 4)]
-    if len(few) < _FEWEST_POINTS:
+    if len(few) < _FEWEST_POINTS or not (size := np.ptp(few, axis=0).max()):
         return Up(AXES["-y"], "-y")
-    few = few / np.ptp(few, axis=0).max() * _TALLEST_ROOM  # `plan_spread` is made for that size
+    large = few / size * _TALLEST_ROOM  # `plan_spread` is made for that size
     pitches = np.linspace(0, _STEEPEST_VIEW, 27)
     ups = -np.c_[np.zeros(len(pitches)), np.cos(pitches), np.sin(pitches)]
-    spreads = np.array([plan_spread(few, up) for up in ups])
-    return Up(ups[spreads.argmin() if spreads.min() < spreads[0] - PLUMB else 0], "-y")
+    spreads = np.array([plan_spread(large, up) for up in ups])
+    if spreads.min() < spreads[0] - PLUMB:
+        return Up(ups[spreads.argmin()], "-y")
+    return _by_the_floor(few, "-y", _STEEPEST_VIEW)

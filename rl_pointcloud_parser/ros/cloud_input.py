@@ -36,6 +36,7 @@ class CloudInput:
         self.subscription: MatchedSubscription[PointCloud2] | None = None
         self.classes: tuple[str, ...] = ()
         self.moving: tuple[str, ...] = ()
+        self.model = ""
         self.warning = ""
         self._node, self._meter, self._age = node, Meter(), 0.0
         self._tf = listen_to_tf(node, self.buffer, self.queue.retry)
@@ -79,4 +80,4 @@ class CloudInput:
             scan = self.tf_lookup.locate(decode(message))
         advice = f". RViz shows the results with {scan.cloud.frame!r} as its fixed frame"
         self.warning = self.tf_lookup.warning or (scan.why and scan.why + advice)
-        return replace(scan, classes=self.classes, moving=self.moving)
+        return replace(scan, classes=self.classes, moving=self.moving, model=self.model)

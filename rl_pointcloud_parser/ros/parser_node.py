@@ -29,6 +29,7 @@ class ParserNode(ChainNode[ParserConfig]):
         topics.GROUND_POINTS,
         topics.LABEL_INFO,
         topics.MOVING_CLASSES,
+        topics.PARSER_MODEL,
         topics.LABELED_POINTS,
         topics.DETECTIONS,
         topics.TRACKS,

@@ -12,6 +12,7 @@ from typing import TypeVar
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.parameter import Parameter
 from rclpy.task import Future
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from vision_msgs.msg import LabelInfo
 
@@ -20,7 +21,7 @@ from ..cloud import INVALID
 from ..errors import InputError
 from ..pipeline.chain import Link
 from ..pipeline.stage import Figures, Store, StoreConfigT
-from ..pipeline.topics import LABEL_INFO, LABELED_POINTS, MOVING_CLASSES
+from ..pipeline.topics import LABEL_INFO, LABELED_POINTS, MOVING_CLASSES, PARSER_MODEL
 from .diagnostics import OK, WARN, Health
 from .node import ChainNode
 from .subscriptions import subscribe_latched
@@ -58,6 +59,7 @@ class StoreNode(ChainNode[StoreConfigT]):
         if self.input:
             subscribe_latched(self, LabelInfo, LABEL_INFO.name, self._on_label_info, depth=1)
             subscribe_latched(self, LabelInfo, MOVING_CLASSES.name, self._on_moving, depth=1)
+            subscribe_latched(self, String, PARSER_MODEL.name, self._on_model, depth=1)
 
         def prepare() -> None:
             runtime.prepare_background_worker()
@@ -173,6 +175,10 @@ class StoreNode(ChainNode[StoreConfigT]):
             self._disk_error if health.level == OK else f"{health.summary}; {self._disk_error}"
         )
         return Health(max(health.level, WARN), summary)
+
+    def _on_model(self, message: String) -> None:
+        assert self.input
+        self.input.model = message.data
 
     def _on_moving(self, message: LabelInfo) -> None:
         assert self.input

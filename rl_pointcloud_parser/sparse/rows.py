@@ -76,7 +76,7 @@ def _summarise_tile(
     for k in range(len(tile)):
         own = sums[int(k >= first)]
         for i in range(_TILE):
-            # The library's exp does not vectorise. This is Taylor's series at x / 32, to the 32nd.
+            # The library's exp does not vectorise. This is exp(x / 32) ** 32, by a cubic.
             x = max(tile[k, i] - peak[i], _NEGLIGIBLE) * np.float32(1 / 32)
             x = one + x * (one + x * (np.float32(1 / 2) + x * np.float32(1 / 6)))
             for _ in range(5):

@@ -59,6 +59,12 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
+def check_muon() -> None:
+    """Refuse a torch that lacks the parsers' optimiser."""
+    if not hasattr(torch.optim, "Muon"):
+        raise InputError(f"training a parser needs torch 2.9 or later, not {torch.__version__}")
+
+
 def is_leader() -> bool:
     """Whether this process writes files: the only one, or rank 0 under `torchrun`."""
     return not distributed.is_initialized() or distributed.get_rank() == 0
@@ -176,8 +182,8 @@ def _agreed(spent: float) -> float:
 def _optimisers(
     model: nn.Module, rate: float, decay: float, muon: bool
 ) -> list[torch.optim.Optimizer]:
-    if muon and not hasattr(torch.optim, "Muon"):
-        raise InputError(f"training a parser needs torch 2.9 or later, not {torch.__version__}")
+    if muon:
+        check_muon()
     matrices = [p for p in model.parameters() if muon and p.dim() == 2 and min(p.shape) >= 32]
     rest = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
     adam = torch.optim.AdamW(rest, rate, weight_decay=decay, fused=True)

@@ -20,6 +20,7 @@ from .. import models
 from ..cloud import Cloud
 from ..errors import InputError
 from ..io.datasets import read_labelled
+from ..io.hints import Hints
 from ..parsing.settings import ModelSettings
 from ..parsing.version1 import rename_keys
 from ..preprocessing.axes import Axes
@@ -65,6 +66,7 @@ class Source(Section):
             Fine-tuning then holds the old classes to that model's own answers.
         up, scale: The files' axis that points up, or `auto` for each one's points to decide; and
             the metres in their unit.
+        columns, crs: For files that do not state them, as `read_cloud` takes them.
         weight: How often training draws from this source. With 0, it only gives objects to paste.
         spinning: Whether clouds are single sweeps about the origin, whose beams can be thinned.
         longest: Metres. An object of one of these classes that is longer may be several, so
@@ -81,6 +83,8 @@ class Source(Section):
     model_labelled: bool = False
     up: Literal["x", "y", "z", "-x", "-y", "-z", "auto"] = "z"
     scale: PositiveFloat = 1.0
+    columns: str | None = None
+    crs: str | None = None
     weight: float = Field(default=1.0, ge=0)
     spinning: bool = False
     longest: dict[str, PositiveFloat] = {}
@@ -100,7 +104,7 @@ class Source(Section):
     def read(self, path: Path, spacing: float) -> Cloud:
         """One of its files, in metres and levelled. A mesh's points are `spacing` apart."""
         axes = Axes(self.up, self.scale)
-        cloud = read_labelled(path, spacing / self.scale)
+        cloud = read_labelled(path, spacing / self.scale, Hints.of(self.columns, self.crs))
         if cloud.withheld is not None and (table := self.labels.get("classification")):
             # The table says what the codes mean, even those that LAS keeps for noise.
             named = np.isin(cloud.fields.get("classification", -1), [i for i in table if table[i]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..cloud import Cloud
 from ..geometry.boxes import moved_boxes, within
 from ..geometry.clusters import voxel_clusters
 from ..geometry.transforms import moved
+from ..io.poses import pose_beside
 from ..parsing.assemble import fitted_boxes
 from ..parsing.points import Points, to_local
 from ..parsing.settings import ModelSettings
@@ -18,6 +20,7 @@ from .box_tables import Box, read_boxes
 from .recipe import Recipe, Simulated, Source
 
 _LINK = 1.5  # voxels; so wide a gap within an object is bridged
+_ANY_HEIGHT = 1e5  # metres
 _BOX_SLACK = 0.05  # metres; points on a box's faces are in it
 
 
@@ -62,7 +65,7 @@ def read_truth(recipe: Recipe, source: Source, path: Path, cloud: Cloud | None =
     truth.boxes[1:] = fitted
     truth.boxes[[False, *(name in unfitted for name in names)]] = np.nan
     if source.boxes:
-        _take_boxes(truth, table, names, fitted)
+        _take_boxes(truth, _levelled(table, truth, pose_beside(path)), names, fitted)
     else:
         truth.listed = _listed(truth, names)
     return truth
@@ -123,23 +126,35 @@ def _with_objects(
     return Truth(cloud, points, targets, instances, boxes, []), names
 
 
+def _levelled(table: Sequence[Box], truth: Truth, pose: np.ndarray | None) -> list[Box]:
+    """A table's boxes in the cloud's level frame.
+
+    They are given in the cloud's own frame or, like the simulator's, in the world of its `pose`:
+    whichever makes them hold more of its objects' points.
+    """
+    level, boxes = truth.cloud.level_pose, np.reshape([entry.box for entry in table], (-1, 7))
+    # A table need not give heights: its boxes then reach over all of the cloud's.
+    boxes[np.isnan(boxes).any(1), 5] = _ANY_HEIGHT
+    xyz = moved(truth.cloud.xyz[truth.instances > 0][::8].astype(np.float64), level)
+    frames = [level] if pose is None else [level, level @ np.linalg.inv(pose)]
+    placed = (moved_boxes(np.nan_to_num(boxes), partial(moved, transform=each)) for each in frames)
+    best = max(placed, key=lambda own: sum(within(xyz, box, _BOX_SLACK).sum() for box in own))
+    return [entry._replace(box=box) for entry, box in zip(table, best, strict=True)]
+
+
 def _take_boxes(truth: Truth, table: Sequence[Box], names: list[str], fitted: np.ndarray) -> None:
     """List a table's boxes, and give each to the object of its class that it mostly holds."""
     pose, sizes = truth.cloud.level_pose, np.bincount(truth.instances, minlength=1)
     rows = np.flatnonzero(truth.instances)
     xyz, instances = moved(truth.cloud.xyz[rows].astype(np.float64), pose), truth.instances[rows]
     for entry in table:
-        # A table need not give heights: its boxes then reach over all of the cloud's.
-        has_height = np.isfinite(entry.box).all()
-        tall = np.nan_to_num(entry.box, nan=0.0) + np.eye(7)[5] * (0 if has_height else 1e5)
-        box = moved_boxes(tall[None], lambda each: moved(each, pose))[0]
-        held = np.bincount(instances[within(xyz, box, _BOX_SLACK)], minlength=len(sizes))
+        held = np.bincount(instances[within(xyz, entry.box, _BOX_SLACK)], minlength=len(sizes))
         held[1:] *= np.array(names, str) == entry.label
         if held[number := int(held.argmax())] > sizes[number] / 2:
-            if not has_height:
-                box[[2, 5]] = fitted[number - 1, [2, 5]]
-            truth.boxes[number] = box
-        truth.listed.append(entry._replace(box=box))
+            if entry.box[5] > _ANY_HEIGHT / 2:
+                entry.box[[2, 5]] = fitted[number - 1, [2, 5]]
+            truth.boxes[number] = entry.box
+        truth.listed.append(entry)
 
 
 def _listed(truth: Truth, names: list[str]) -> list[Box]:

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..io.files import read_cloud
 from ..io.hints import NO_HINTS, Hints
 from ..io.objects import objects_path, read_objects
-from ..io.poses import read_poses
+from ..io.poses import pose_beside
 from ..mapping.objects import objects_of
 from ..mapping.storage import load_map, map_file
 from ..mapping.voxel_map import VoxelMap
@@ -73,10 +73,8 @@ def _read_file(path: Path, hints: Hints) -> tuple[Cloud, Scene | None]:
         cloud = replace(cloud, xyz=cloud.xyz * listing.scale, pose=listing.pose)
         objects = [SceneObject(**each) for each in listing.objects]
         return cloud, _scene(cloud, listing.classes, cloud.fields["label"], objects)
-    # A camera's frame would lie on its side without its pose.
-    if (pose_file := path.with_name("poses.tsv")).is_file():
-        poses = read_poses(pose_file)
-        cloud.pose = dict(zip(poses.names or (), poses.matrices, strict=False)).get(path.stem)
+    if (pose := pose_beside(path)) is not None:  # a camera's frame would lie on its side without it
+        cloud.pose = pose
     return cloud, _numbered(cloud)
 
 

@@ -95,7 +95,7 @@ def test_a_folder_of_bags_outlives_a_bad_one_and_resumes(
     counts = {p.name: len(list(read_bag(p, "/labeled_points"))) for p in Path("out").glob("*.mcap")}
     assert counts == {"monday.mcap": 2, "tuesday.mcap": 1, "wednesday.mcap": 1}
     assert "3 failed" in rlpp("parse", "in", "-o", "out", *options, "--start", 0.1, fails=True)
-    assert "other input or settings" in caplog.text
+    assert "other input, weights or settings" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,14 @@ def test_a_drive_becomes_a_map_an_export_a_bag_and_a_picture(rlpp, street_scans)
     assert all(Path(name).exists() for name in ("map.png", "map/gallery.safetensors"))
 
 
+def test_a_map_that_is_replaced_takes_its_gallery_with_it(rlpp, street_scans):
+    command = ["map", street_scans, "-o", "map", "--duration", 0.05]
+    rlpp(*command, "--embeddings")
+    assert (gallery := Path("map/gallery.safetensors")).exists()
+    rlpp(*command, "--overwrite")
+    assert not gallery.exists()
+
+
 def test_a_map_is_replaced_or_extended_only_when_asked(rlpp, street_scans):
     command = ["map", street_scans, "-o", "map", "--no-labels"]
     rlpp(*command, "--duration", 0.15)

@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 
 from rl_pointcloud_parser import Cloud, InputError, write_cloud
 from rl_pointcloud_parser.cli import app
-from rl_pointcloud_parser.io.objects import ObjectList, objects_path, write_objects
+from rl_pointcloud_parser.descriptor.gallery import maker_of
+from rl_pointcloud_parser.io.objects import ObjectList, objects_path, read_objects, write_objects
 from rl_pointcloud_parser.mapping.storage import save_map
 from rl_pointcloud_parser.mapping.voxel_map import VoxelMap
 from rl_pointcloud_parser.simulation.drive import build_world, drive
@@ -94,6 +95,9 @@ def test_examples_are_added_recognised_rebuilt_and_removed(car):
     assert {row["name"] for row in rows if row["label"] == "pole"} == {None}
     assert "unknown  pole" in match("a.pcd --gallery g")
     assert "taxi  car" in match("a.pcd --gallery g --model indoor")
+    for change in ("--remove taxi", "car.ply --add cab"):
+        with pytest.raises(InputError, match="was made by street"):
+            match(f"{change} --gallery g --model indoor")
     match("--gallery g --rebuild --model indoor")
     assert "taxi  car" in match("a.pcd --gallery g --model indoor")
     assert report("--gallery g --remove taxi --model indoor")["examples"] == {}
@@ -137,3 +141,13 @@ def test_colour_tells_two_things_of_one_shape_apart(tmp_path, monkeypatch):
     shelf = Cloud(*map(np.concatenate, zip(*crates, strict=True)))
     write_cloud(Path("shelf.pcd"), shelf, {"label": ids * 0, "instance": ids})
     assert [row["name"] for row in report("shelf.pcd --gallery g")["objects"]] == names
+
+
+@pytest.mark.parametrize(
+    ("made_with", "descriptor"), [({"model": "street"}, "street"), ({}, "street-open")]
+)
+def test_a_result_gets_a_descriptor_with_its_parsers_terms(car, made_with, descriptor):
+    listing = read_objects(path := objects_path(Path("a.pcd")))
+    write_objects(path, replace(listing, made_with=made_with))
+    match(f"a.pcd --id {car} --gallery g --add taxi")
+    assert maker_of(Path("g/examples.safetensors")) == descriptor

@@ -128,6 +128,7 @@ def test_scans_become_a_bag_of_the_nodes_topics_and_that_bag_parses_alike(rlpp, 
     assert counts == {f"/{topic}": 4 for topic in each_scan} | {
         "/label_info": 1,
         "/moving_classes": 1,
+        "/parser_model": 1,
     }
 
     said = rlpp("parse", "first", "--topic", "labeled_points", "-o", "2.mcap", "--picture", "a.png")

@@ -18,6 +18,8 @@ from rl_pointcloud_parser.simulation.sensors import Lidar
 from rl_pointcloud_parser.simulation.shapes import Dice, about, box
 from rl_pointcloud_parser.simulation.vehicles import car
 from rl_pointcloud_parser.simulation.world import Body, World
+from rl_pointcloud_parser.training.dataset import Dataset
+from rl_pointcloud_parser.training.recipe import Recipe, read_recipe
 
 MODEL = ("--model", "street-open")
 SKIP = (1.6, 1.2, 1.3)  # metres
@@ -77,6 +79,13 @@ def test_a_mesh_or_a_file_is_an_example_with_no_recording(rlpp):
     assert len(boxes) > 30
     assert read_cloud("lesson/training/coloured/000000.pcd").rgb is not None
     np.testing.assert_allclose(boxes, np.tile(SKIP, (len(boxes), 1)), atol=0.06)
+
+    trimesh.creation.cylinder(0.4, 1.0).export("drum.stl")
+    second = "--name", "drum", "--example", "drum.stl", "--model", "lesson/model.safetensors"
+    rlpp("teach", "-o", "second", *second, "--steps", 2)
+    folder = Path("second/training")
+    dataset = Dataset(read_recipe(folder / "recipe.yaml", Recipe), folder, Path("cache"))
+    assert {"skip", "drum"} <= set(dataset.objects)  # so the first lesson is rehearsed
 
 
 @pytest.mark.parametrize(

@@ -60,11 +60,35 @@ def test_a_result_is_replaced_and_so_is_anything_else_if_that_is_asked_for(rlpp)
     assert len(read_cloud("b.pcd")) == len(XYZ)
 
 
+def test_a_result_that_was_corrected_by_hand_is_kept_and_so_is_an_exported_map(rlpp, street_scans):
+    write_cloud("a.pcd", Cloud(XYZ))
+    rlpp("parse", "a.pcd", "-o", "corrected.pcd", *STREET)
+    result = read_cloud("corrected.pcd")
+    result.fields["label"] = result.fields["label"] ^ 1
+    write_cloud("corrected.pcd", result)
+    rlpp("map", street_scans, "--export", "map.pcd", "--duration", 0.05)
+    before = contents()
+    for name in ("corrected.pcd", "map.pcd"):
+        assert "--overwrite" in rlpp("parse", "a.pcd", "-o", name, *STREET, fails=True)
+    assert contents() == before
+
+
+def test_a_bag_is_not_done_once_its_model_has_changed(rlpp, street_scans):
+    rlpp("parse", street_scans, "-o", "in/monday.mcap", "--duration", 0.05)
+    shutil.copy("in/monday.mcap", "in/tuesday.mcap")
+    command = "parse", "in", "-o", "out", "--topic", "labeled_points", "--model", "own.safetensors"
+    Parser.load("street").save(Path("own.safetensors"))
+    assert "2 parsed" in rlpp(*command)
+    assert "2 done before" in rlpp(*command)
+    Parser.load("street-open").save(Path("own.safetensors"))
+    assert "2 failed" in rlpp(*command, fails=True)
+
+
 def test_a_batch_leaves_a_raw_scan_in_its_output_folder_alone(rlpp, caplog):
     for name in ("in/a.pcd", "in/b.pcd", "out/a.pcd"):
         write_cloud(name, Cloud(XYZ))
     assert "1 failed, 1 parsed" in rlpp("parse", "in", "-o", "out", *STREET, fails=True)
-    assert "not a result" in caplog.text
+    assert "not an untouched result" in caplog.text
     assert "label" not in read_cloud("out/a.pcd").fields
 
 
@@ -150,7 +174,9 @@ def test_sigterm_leaves_no_draft(tmp_path, street_scans):
 def test_another_formats_object_list_vouches_for_no_file(rlpp):
     np.savetxt("survey.csv", np.c_[np.arange(len(XYZ)), XYZ], delimiter=",")
     rlpp("parse", "survey.csv", "-o", "survey.ply", "--columns", "id,x,y,z", *STREET)
-    assert "not a result" in rlpp("parse", "survey.ply", "-o", "survey.csv", *STREET, fails=True)
+    assert "not an untouched result" in rlpp(
+        "parse", "survey.ply", "-o", "survey.csv", *STREET, fails=True
+    )
     for kind, count in (("pcd", 3000), ("ply", 2000), ("pcd", 2000)):
         write_cloud("in/a.pcd", Cloud(XYZ[:count]))
         assert "1 parsed" in rlpp("parse", "in", "-o", "out", "--format", kind, *STREET)

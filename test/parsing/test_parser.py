@@ -99,6 +99,15 @@ def test_origin_order_and_intensity_scale_do_not_matter(street, scan, scene):
     assert np.linalg.norm(centres - scene.objects[0].center, axis=1).min() < 0.01
 
 
+@pytest.mark.parametrize("codes", [[-9999.0], [-3.4e38, 3.4e38]])
+def test_a_code_for_no_intensity_does_not_set_the_scale(street, scan, scene, codes):
+    intensity = scan.intensity.astype(np.float32)
+    intensity[: len(codes)] = codes
+    coded = street.parse(replace(scan, intensity=intensity))
+    assert agreement(coded, scene) > 0.999
+    assert np.isfinite(coded.confidence).all()
+
+
 def test_a_pose_levels_the_cloud(street, scan, scene):
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = Rotation.from_euler("xy", [3, 0.5]).as_matrix(), [5, 6, 7]

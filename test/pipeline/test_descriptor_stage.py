@@ -140,9 +140,9 @@ def test_a_bad_scan_is_refused(stage, fields, cause):
         stage.process(Scan(Cloud(np.ones((3000, 3)), fields=fields)))
 
 
-def labelled_as(name):
+def labelled_as(name, model=""):
     fields = {"label": np.zeros(9, np.uint8), "instance": np.zeros(9, np.uint32)}
-    return Scan(Cloud(np.ones((9, 3)), fields=fields), classes=(name,))
+    return Scan(Cloud(np.ones((9, 3)), fields=fields), classes=(name,), model=model)
 
 
 def test_scans_of_the_other_model_are_pointed_out():
@@ -150,10 +150,41 @@ def test_scans_of_the_other_model_are_pointed_out():
         DescriptorStage(DescriptorConfig(model="street")).process(labelled_as("floor"))
 
 
+@pytest.mark.parametrize(
+    ("label", "parser", "descriptor"),
+    [
+        ("road", "street", "street"),
+        ("road", "street-open", "street-open"),
+        ("floor", "/home/robot/own.safetensors", "indoor-open"),
+        ("floor", "", "indoor-open"),
+        ("wall", "tabletop", "tabletop"),
+        ("table", "", "tabletop"),
+    ],
+)
+def test_the_descriptor_never_narrows_the_parsers_terms(stage, label, parser, descriptor):
+    stage.process(labelled_as(label, parser))
+    assert stage.descriptor.name == descriptor
+
+
+def test_two_sensors_with_the_same_ids_are_kept_apart(stage, frame):
+    ids = frame.truth.instances
+    others = np.where(ids > 0, ids.max() + 1 - ids, 0).astype(np.uint32)
+    results = []
+    for tenths in range(6):
+        sensor, own = (("front", ids), ("rear", others))[tenths % 2]
+        fields = {"label": frame.truth.labels, "instance": own}
+        cloud = replace(frame.cloud, stamp=tenths * 10**8, frame=sensor, fields=fields)
+        results.append(stage.process(Scan(cloud, classes=frame.truth.classes)))
+    assert not any(result.matches.earlier.any() for result in results)
+    full = results[0].objects.counts >= 20
+    assert len(stage.reidentifier.gallery) == 2 * full.sum()
+    assert (results[4].vectors * results[5].vectors[::-1]).sum(1).min() > 0.99
+
+
 def test_with_no_model_named_the_first_scans_or_a_saved_gallery_settle_it(tmp_path):
     first, second = (DescriptorStage(DescriptorConfig(map_path=str(tmp_path))) for _ in range(2))
     for name in ["road"] + ["floor"] * 10 + ["road"]:
-        first.process(labelled_as(name))
+        first.process(labelled_as(name, {"road": "street", "floor": "indoor"}[name]))
     first.save()
     second.load()
     second.process(labelled_as("road"))

@@ -175,3 +175,15 @@ def test_a_lone_carton_shows_how_far_its_camera_looked_down(degrees):
     turn = Rotation.from_euler("x", degrees, degrees=True)
     found = lone_object_up(turn.apply(np.concatenate([*sides, top])) + np.array([0, 0, 0.8]))
     assert found.direction @ turn.apply([0, -1, 0]) > np.cos(np.radians(3))
+
+
+@pytest.mark.parametrize("up", ["-y", None])
+def test_a_lone_book_is_levelled_by_its_top(up):
+    top = np.random.default_rng(0).uniform(-0.1, 0.1, (1500, 3)) * [1, 0.01, 1.4]
+    turn = Rotation.from_euler("x", 45, degrees=True)
+    pose = Axes(up).stood_up(Cloud(turn.apply(top) + np.array([0, 0, 0.8]))).level_pose
+    assert degrees_between(pose[2, :3], turn.apply([0, -1, 0])) < 3
+
+
+def test_a_lone_spot_has_no_sides_to_go_by():
+    assert lone_object_up(np.ones((300, 3))).direction.tolist() == [0, -1, 0]

@@ -85,6 +85,14 @@ def test_one_map_path_serves_the_stores_of_a_process(start, tmp_path):
     assert descriptor.get_parameter("map_path").value == str(tmp_path)
 
 
+def test_a_descriptor_of_its_own_follows_the_parsers_model(probe, start, street_clouds):
+    probe.offer("points")
+    start(ParserNode, model="street")
+    node = start(DescriptorNode, device="cpu")
+    assert node.descriptor.stage.descriptor.name == "street-open"
+    feed(probe, street_clouds[0], until=lambda: node.descriptor.stage.descriptor.name == "street")
+
+
 def test_with_no_pose_nothing_is_mapped_and_the_frames_are_named(probe, start, street_clouds):
     probe.offer("labeled_points")
     mapper, cloud = start(MapperNode), replace(street_clouds[0], pose=None)

@@ -72,6 +72,7 @@ def test_every_output_answers_under_the_clouds_header(probe, parser, street_clou
     names = [one.class_name for one in heard.pop("label_info").class_map]
     moving = {one.class_name: one.class_id for one in heard.pop("moving_classes").class_map}
     assert (moving["person"], "pole" in moving) == (names.index("person"), False)
+    assert heard.pop("parser_model").data == "street"
     markers = heard.pop("markers").markers + heard.pop("search_markers").markers
     for message in [*heard.values(), *markers]:
         assert (stamp_of(message.header.stamp), message.header.frame_id) == (

@@ -15,6 +15,9 @@ from rl_pointcloud_parser.cli import app
 from rl_pointcloud_parser.geometry.boxes import within
 from rl_pointcloud_parser.models.files import shipped_models
 from rl_pointcloud_parser.parsing.paper.parser import PaperParser
+from rl_pointcloud_parser.simulation.drive import build_world, drive
+from rl_pointcloud_parser.simulation.recording import record
+from rl_pointcloud_parser.simulation.sensors import Lidar
 from rl_pointcloud_parser.training.dataset import Dataset
 from rl_pointcloud_parser.training.loop import Budget, fit
 from rl_pointcloud_parser.training.parser.batches import draw_batch
@@ -269,3 +272,18 @@ def test_a_label_that_stands_for_two_classes_accepts_either():
 
     assert max(loss(0), loss(1)) < 1e-3
     assert loss(2) > 10
+
+
+def test_the_simulators_boxes_are_taken_though_they_are_in_the_worlds_frame(tmp_path):
+    (frame,) = drive(build_world("street", 3), Lidar(32, 512), 1)
+    record(tmp_path / "drive", [frame])
+    classes, model = frame.truth.classes, read_recipe(find_recipe("street-open"), Recipe).model
+    source = {
+        "labels": {"classification": dict(enumerate([None, *classes]))},
+        "boxes": {name: name if name == "car" else None for name in model.objects},
+    }
+    recipe = Recipe(model=model, sources={"drive": source})
+    truth = read_truth(recipe, recipe.sources["drive"], tmp_path / "drive/000000.laz")
+    cars = truth.targets == classes.index("car")
+    assert cars.sum() > 100
+    assert np.isfinite(truth.boxes[truth.instances[cars]]).all(1).mean() > 0.9

@@ -1,11 +1,14 @@
 """Write model-labelled clouds and their recipe, which `rlpp train` could also run."""
 
+import os
 from collections.abc import Iterable, Mapping
+from glob import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from ...atomic import replacing
 from ...cloud import Cloud
@@ -15,6 +18,7 @@ from ...parsing.settings import ModelSettings
 from .likeness import Examples, Likeness
 from .things import Parse, Thing, View
 
+TRAINING, RECIPE = "training", "recipe.yaml"  # a lesson's folder of clouds, and the file in it
 _BOX = ("x", "y", "z", "l", "w", "h", "yaw")
 _PASTED = 5.0  # examples in a cloud; other things are pasted too, so that pasting is no clue
 _ON_GROUND = {"road", "sidewalk", "terrain", "floor"}
@@ -127,3 +131,29 @@ def recipe_for(
         "learning_rate": 0.003,
         "weight_decay": 0,
     }
+
+
+def with_earlier_lesson(recipe: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A recipe for `folder`, with the clouds of the lesson that made its first model, if one did.
+
+    The simulator does not know a taught class, so only those clouds can rehearse it.
+    """
+    files = Path(recipe["start"]).parent.glob(f"{TRAINING}*/{RECIPE}")
+    for file in sorted(files, key=lambda each: -each.stat().st_mtime):
+        earlier = yaml.safe_load(file.read_bytes())
+        if earlier["model"]["objects"] != recipe["model"]["objects"][:-1]:
+            continue
+        taught = earlier["model"]["objects"][-1]
+        way = os.path.relpath(file.parent.resolve(), folder.resolve())
+        sources = {
+            f"{taught}: {name}": source | {"train": [f"{escape(way)}/{p}" for p in source["train"]]}
+            for name, source in earlier["sources"].items()
+            if name != "simulated"
+        }
+        change = recipe["augmentation"]
+        paste = dict.fromkeys(earlier["augmentation"]["paste"], _PASTED / 2) | change["paste"]
+        return recipe | {
+            "sources": recipe["sources"] | sources,
+            "augmentation": change | {"paste": paste},
+        }
+    return recipe

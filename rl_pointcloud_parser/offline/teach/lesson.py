@@ -17,19 +17,19 @@ from ...geometry.voxels import voxel_keys
 from ...guard import unused_name
 from ...models.files import shipped_models
 from ...pipeline.descriptor import descriptor_for
-from ...training.loop import Budget
+from ...training.loop import Budget, check_muon
 from ...training.parser.commands import train
 from ...training.recipe import Recipe, read_recipe
 from ...training.rehearsal import cloud_count, simulated_for
 from ..methods import load_fast
 from ..recording import Selection
-from .clouds import Labeller, recipe_for
+from .clouds import RECIPE, TRAINING, Labeller, recipe_for, with_earlier_lesson
 from .likeness import Examples, Likeness
 from .pictures import save_objects, save_views
 from .sources import Watch, example_in, parses_of, recoloured
 from .things import FEWEST_POINTS, Parse, Thing, View, gather_things, views_in
 
-OBJECTS_PICTURE, VIEWS_PICTURE, RECIPE = "objects.png", "views.png", "recipe.yaml"
+OBJECTS_PICTURE, VIEWS_PICTURE = "objects.png", "views.png"
 _MOST_SHOWN = 240  # things in the first picture
 _FEWEST_VOXELS = 8  # that an example's best view fills
 _WALKING = 1.2  # metres a second, for a moving class whose examples stood still
@@ -131,12 +131,14 @@ class Lesson:
             copies = [recoloured(thing, coloured) for thing in self._given]
             groups[name] = [view.parse for thing in copies for view in thing.views]
             likeness |= dict.fromkeys(copies, Likeness.ALIKE)
-        folder = unused_name(self.folder / "training")
+        folder = unused_name(self.folder / TRAINING)
         weights = {name: _WEIGHTS.get(name, 0.0) for name in groups if groups[name]}
         for name in weights:
             Labeller(settings).write(folder / name, groups[name], likeness)
         speed = self._speed(found) if new.moves else None
         recipe = recipe_for(settings, self._start, new.name, speed, self._examples, weights)
+        if self._start not in shipped_models("parser"):
+            recipe = with_earlier_lesson(recipe, folder)
         with replacing(folder / RECIPE) as draft:
             draft.write_text(yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True), "utf-8")
         with TemporaryDirectory(dir=folder) as run:
@@ -145,6 +147,7 @@ class Lesson:
             return model.replace(self.folder / model.name)
 
     def _check(self, new: NewClass) -> None:
+        check_muon()
         if (
             not new.name.isprintable()
             or new.name != new.name.strip()

@@ -74,15 +74,15 @@ def example_in(path: Path, axes: Axes, parser: Parser, descriptor: Descriptor) -
     )
     header = cloud.source.header if cloud is not None and cloud.source else None
     turn = Axes(axes.up or ("y" if path.suffix.lower() in (".glb", ".gltf") else "z"), axes.scale)
-    pose = replace(blank := Cloud(np.empty((0, 3))), pose=turn.levelling(blank)).level_pose
     if cloud is None or (isinstance(header, Mesh) and header.rows("face")):
+        pose = turn.levelled(Cloud(np.empty((0, 3)))).level_pose
         size, clouds = mesh_views(path, pose[:3, :3] * axes.scale, parser.voxel_size, _PASSES)
         box = np.r_[0, 0, size[2] / 2, size, 0]
     else:
-        cloud = turn.in_metres(cloud)
+        cloud = turn.stood_up(cloud)
         if not (valid := cloud.valid()).any():
             raise InputError(f"{path} has no valid point")
-        xyz = moved(cloud.xyz[valid].astype(np.float64), pose)
+        xyz = moved(cloud.xyz[valid].astype(np.float64), cloud.level_pose)
         clouds = iter(
             [Cloud(xyz - xyz.mean(0), cloud.take(valid).rgb, cloud.take(valid).intensity)]
         )

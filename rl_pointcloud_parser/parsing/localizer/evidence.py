@@ -58,7 +58,8 @@ def gather_evidence(grid: Grid, features: Features) -> Evidence:
     xyz, boxes = grid.xyz.cpu().index_select(0, rows), boxes.index_select(0, rows)
     centres = xyz + votes.index_select(0, rows) * VOTE_UNIT
     boxes[:, CENTRE].mul_(VOTE_UNIT).add_(xyz)
-    ground, labels = xyz[:, 2] - grid.height.cpu().take(rows), likeliest(probabilities).column
+    ground = xyz[:, 2] - grid.height.cpu().take(rows)
+    labels = likeliest(probabilities).column  # quicker than torch's argmax on short rows
     return Evidence(rows, xyz, centres, boxes, ground, probabilities, labels, objectness)
 
 

@@ -23,12 +23,13 @@ _INSIDE = 6 * _SLABS  # the first of the 4 x 4 bins that are seen from above
 _TOTAL = _INSIDE + 16
 _BINS = _TOTAL + 1
 _SIDES = 4 * _SLABS
+_FACTS = 6  # of a window, before its classes
 BOX_INPUTS = _SIDES + 17  # the last of an observation, which format 1 lacks
 
 
 def observation_width(object_classes: int) -> int:
     """The length of what `View.observe` gives."""
-    return 2 * _BINS + 6 + 6 + object_classes + BOX_INPUTS
+    return 2 * _BINS + 6 + _FACTS + object_classes + BOX_INPUTS
 
 
 @dataclass
@@ -64,7 +65,7 @@ class View:
 
     def observe(self, states: Tensor, step: float) -> Tensor:
         """(W, observation_width) in (W, 7) states, before a move of `step` units."""
-        out = states.new_zeros(len(states), 2 * _BINS + 6 + self.facts.shape[1] + BOX_INPUTS)
+        out = states.new_zeros(len(states), observation_width(self.facts.shape[1] - _FACTS))
         call(_observe, len(states), _WINDOWS_IN_A_PIECE, self._arrays, states, float(step), out)
         return out
 
