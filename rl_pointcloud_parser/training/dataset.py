@@ -129,9 +129,8 @@ class Dataset:
             targets = example.points[:, TARGET].astype(int)
             if (targets >= 0).any():
                 self._counts += np.bincount(targets[targets >= 0], minlength=len(self._counts))
-                keys = voxel_keys(example.points[:, XYZ] / model.voxel_size)
                 pool.files.append(file)
-                pool.voxels.append(len(number_cells(keys)[1]))
+                pool.voxels.append(self._voxels_in(example))
                 if not pool.simulated:
                     self._collect_objects(example, found)
         if pool.files:
@@ -155,7 +154,13 @@ class Dataset:
             if objects:
                 heights = np.array([np.ptp(each.points[:, 2]) for each in objects])
                 whole = list(compress(objects, heights >= 0.75 * np.median(heights)))
+                if (share := self.recipe.augmentation.fullest) < 1:
+                    whole = sorted(whole, key=self._voxels_in)[int((1 - share) * len(whole)) :]
                 self.objects.setdefault(name, []).append(whole)
+
+    def _voxels_in(self, example: Example) -> int:
+        keys = voxel_keys(example.points[:, XYZ] / self.recipe.model.voxel_size)
+        return len(number_cells(keys)[1])
 
     def _add_library(self, library: Library) -> None:
         try:

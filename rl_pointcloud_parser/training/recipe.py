@@ -181,7 +181,11 @@ class Augmentation(Section):
         bare: Chance of dropping colour and intensity.
         omit: Chance that each of these classes is cut out of a cloud.
         paste: The mean number of objects of each class that are pasted into a cloud.
-        stretch: The greatest factor by which a pasted object is made taller or lower.
+        stretch: The greatest factor by which a pasted object is made taller, above its foot. It
+            may be made lower by the square of that.
+        hide: Chance that a pasted object loses a side, that it loses the top of one, and half the
+            chance that it loses its foot.
+        fullest: The share of each source's objects, those that fill the most voxels, to paste.
         paste_on: The classes that pasted objects stand on.
     """
 
@@ -198,6 +202,8 @@ class Augmentation(Section):
     omit: dict[str, float] = {}
     paste: dict[str, PositiveFloat] = {}
     stretch: float = Field(default=1.0, ge=1)
+    hide: float = Field(default=0.0, ge=0, le=1)
+    fullest: float = Field(default=1.0, gt=0, le=1)
     paste_on: tuple[str, ...] = ()
 
 

@@ -7,9 +7,12 @@ from rl_pointcloud_parser import Cloud, InputError, Parser, write_cloud
 from rl_pointcloud_parser.parsing.settings import ModelSettings
 from rl_pointcloud_parser.simulation.drive import build_world, drive
 from rl_pointcloud_parser.simulation.sensors import Lidar
+from rl_pointcloud_parser.training.dataset import Dataset
+from rl_pointcloud_parser.training.examples import INSTANCE, Example
 from rl_pointcloud_parser.training.loop import Budget
 from rl_pointcloud_parser.training.parser.adapt import adapt, inherited
 from rl_pointcloud_parser.training.parser.commands import train
+from rl_pointcloud_parser.training.parser.pasting import paste
 from rl_pointcloud_parser.training.recipe import Recipe
 
 
@@ -64,3 +67,23 @@ def test_classes_that_the_new_data_lacks_are_kept_and_reported(first, scan, tmp_
         assert (after[before == name] == name).mean() > 0.85
     report = capsys.readouterr().out
     assert all(word in report for word in ("before", "after", "vegetation"))
+
+
+def test_a_pasted_example_is_stretched_above_its_foot_and_keeps_its_box(tmp_path):
+    rng = np.random.default_rng(0)
+    ground = rng.uniform([-9, -9, 0], [9, 9, 0], (4000, 3))
+    crate = rng.uniform([0, 0, 0], [1, 1, 2], (600, 3))
+    ids = np.repeat([1, 2], [4000, 600]).astype("u1")
+    write_cloud(tmp_path / "a.pcd", Cloud(np.r_[ground, crate], fields={"classification": ids}))
+    recipe = Recipe(
+        model={"background": ["road"], "objects": ["crate"], "voxel_size": 0.2, "ground_cell": 1.6},
+        sources={"a": {"train": ["a.pcd"], "labels": {"classification": {1: "road", 2: "crate"}}}},
+        augmentation={"paste": {"crate": 30}, "paste_on": ["road"], "stretch": 2},
+    )
+    dataset = Dataset(recipe, tmp_path, tmp_path / "cache")
+    pasted = paste(Example.load(dataset.pools[0].files[0]), dataset, 1.0, rng)
+    heights = pasted.boxes[2:, 5]
+    assert 0.6 < heights.min() < 1.4 < 2.4 < heights.max() < 3.8
+    for number, height in enumerate(heights, 2):
+        z = pasted.points[pasted.points[:, INSTANCE] == number, 2]
+        assert np.ptp(z) == pytest.approx(height, rel=0.15)

@@ -123,6 +123,8 @@ def recipe_for(
             "paste": paste,
             "paste_on": ground,
             "stretch": examples.stretch,
+            "hide": 0.3,
+            "fullest": 0.5,  # a scrap of an example is like a scrap of anything
             "mix": 0.0,
             "scale": 0.08,
         },

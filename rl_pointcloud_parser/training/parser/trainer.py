@@ -41,7 +41,9 @@ class Trainer(Stages):
         self._validation = Validation(dataset.recipe, dataset.data)
         self._episodes: deque[Episodes] = deque(maxlen=600)
         self._updates = 0
-        self._distillation = first and Distillation(first, parser.classes, self.allowed)
+        self._distillation = first and Distillation(
+            first, parser.classes, self.allowed, dataset.recipe.resembles
+        )
         parser.cnn.drop_paths(dataset.recipe.drop_path)
         for part in (parser.cnn.stem, parser.cnn.encode, parser.cnn.pool):
             part.requires_grad_(not dataset.recipe.frozen_encoder)
