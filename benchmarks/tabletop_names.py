@@ -11,6 +11,8 @@ import numpy as np
 from drives import DATA
 
 from rl_pointcloud_parser import Descriptor, Parser
+from rl_pointcloud_parser.descriptor.gallery import Gallery
+from rl_pointcloud_parser.descriptor.naming import Namer
 from rl_pointcloud_parser.descriptor.objects import cut_objects
 from rl_pointcloud_parser.simulation.samples import tabletop_sample
 from rl_pointcloud_parser.simulation.shapes import Dice
@@ -52,19 +54,20 @@ def trial(made_up_only):
     return examples, sought
 
 
-def report(descriptor, examples, sought, least):
-    names, truth = np.array([i for i, _ in examples]), np.array([i for i, view in sought if view])
-    scores = (
-        descriptor.embed(v for _, v in sought if v) @ descriptor.embed(v for _, v in examples).T
-    )
-    nearest, named, taught = names[scores.argmax(1)], scores.max(1) >= least, truth >= 0
-    right = (named & (nearest == truth)).sum()
+def report(descriptor, examples, sought):
+    gallery, views = Gallery(descriptor), [view for _, view in sought if view]
+    for index, view in examples:
+        gallery.add(descriptor.embed([view]), view.xyz, str(index), rgb=view.rgb)
+    namer, vectors = Namer(gallery, descriptor), descriptor.embed(views)
+    names, nearest = (np.array(namer(views, vectors, least)[0]) for least in (None, -1))
+    truth = np.array([str(index) for index, view in sought if view])
+    taught = truth != "-1"
     print(f"{taught.sum()} of {sum(i >= 0 for i, _ in sought)} taught things are boxed. Of those:")
     print(f"  the nearest example is right for {(nearest == truth)[taught].mean():.1%}")
-    print(f"  {right / taught.sum():.1%} are named right, from a score of {least:.3f}")
-    print(f"{named[~taught].mean():.1%} of {(~taught).sum()} other things get a name")
+    print(f"  {(names == truth)[taught].mean():.1%} are named right")
+    print(f"{(names != '')[~taught].mean():.1%} of {(~taught).sum()} other things get a name")
 
 
 if __name__ == "__main__":
     model = Descriptor.load(next((word for word in sys.argv[1:] if word[0] != "-"), "tabletop"))
-    report(model, *trial("--made-up" in sys.argv), model.thresholds.named)
+    report(model, *trial("--made-up" in sys.argv))
